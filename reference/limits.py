@@ -1,0 +1,30 @@
+"""The stated limits. Past one, a request is refused before the work starts."""
+
+from math import isqrt
+
+from regretlab.reference.errors import InputError
+
+CELLS = 50_000_000
+DIGITS = 5_000
+CELL_DIGITS = 1_200
+EXPONENT = 1_200
+TABLE_BITS = 2**35
+FORMULA_LENGTH = 2_000
+POWER_BITS = 100_000
+# rounds^2 x experts, for mixing rules and claims that look at the whole past
+QUADRATIC_CELLS = 250_000_000
+# (switches + 1) x rounds x experts, for the best path
+PATH_CELLS = 2_000_000_000
+# rounds x bits of one weight, for a run in exact rationals that nobody asked for by name
+RATIONAL_BITS = 20_000_000
+PRECISION_BITS = 2**16
+
+
+def precision_cap(cells: int) -> int:
+    """The most bits that a run of this size may use, so that an exact tie cannot run for hours."""
+    return min(PRECISION_BITS, 2**23 // isqrt(cells))
+
+
+def require_within(size: int, limit: int, what: str) -> None:
+    if size > limit:
+        raise InputError(f"{what} is {size:,}, past the limit of {limit:,}")
