@@ -1,0 +1,114 @@
+"""Telling a numeric counter or date from an expert, by its name and by how its values move."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from regretlab.reference.shapes import Array
+from regretlab.tables.dates import COMPACT_DAY
+from regretlab.tables.sheet import cell_error
+
+_LABEL_NAME = re.compile(
+    r"""(.*[ _.])?(date|datetime|timestamp|id|idx) | (date|day|time|row|round|week)[ _.]?(index|no|num|number)
+    | time([ _]?step)? | year | quarter | month | week(day)? | day | hour | minute
+    | round | step | period | epoch | iter(ation)? | trial | index | row(names?)? | obs | \# | unnamed:\ \d+
+    | __index_level_\d+__ | \.\.\.1 | datum | jahr | fecha | año | année | (day|week)_?of_?(year|week)""",
+    re.VERBOSE | re.IGNORECASE,
+)
+# These also name experts, as in r, s, t.
+_SHORT_LABEL_NAMES = frozenset(["t", "n", "i", "no", "nr", "ds", "ts"])
+_COMPACT_DATE = re.compile(rf"{COMPACT_DAY}(\d\d){{0,3}}")
+# A shorter run of consecutive integers among other integers may well be chance.
+_CONVINCING_RUN = 8
+
+
+def has_label_name(name: str) -> bool:
+    return _LABEL_NAME.fullmatch(name) is not None
+
+
+def find_counters(
+    candidates: Mapping[int, Array], outcome: Array | None, names: Sequence[str], line: int
+) -> Iterator[tuple[int, bool, str]]:
+    """For each column that looks like a counter: its position, whether it is one, and the reason."""
+    unnamed = {}
+    for position, values in candidates.items():
+        if _is_named_counter(names[position], position, _present(values), line):
+            yield position, True, "is named like a counter or date"
+        else:
+            unnamed[position] = values
+    suspects = {position: values for position, values in unnamed.items() if _moves_like_counter(values)}
+    if not suspects:
+        return
+    others = [values for position, values in unnamed.items() if position not in suspects]
+    peers = [outcome] if outcome is not None else [v for v in unnamed.values() if not _counts_by_one(v)]
+    measured = any(not _whole(_present(values)) or np.all(abs(_present(values)) <= 1) for values in others)
+    for position, values in suspects.items():
+        if any(peer is not values and _follows(values, peer) for peer in peers):
+            yield position, False, "rises like a counter, but stays near the other numbers"
+        elif _are_dates(values):
+            yield position, True, "holds dates"
+        elif _counts_by_one(values) and (measured or len(values) >= _CONVINCING_RUN):
+            yield position, True, "counts upward"
+        else:
+            raise _unclear(line, names[position], "its whole numbers rise like a counter's")
+
+
+def _is_named_counter(name: str, position: int, values: Array, line: int) -> bool:
+    if not len(values):
+        return has_label_name(name)
+    steps = np.diff(values)
+    ordered = bool(np.all(steps > 0) or np.all(steps < 0))
+    if has_label_name(name):
+        if _whole(values) or np.all(steps >= 0) or ordered:
+            return True
+        raise _unclear(line, name, "it is named like a date or counter, but its numbers are not like one's")
+    if name.lower() not in _SHORT_LABEL_NAMES:
+        return False
+    if position > 0:
+        return _whole(values) and ordered and len(values) > 2
+    return bool(np.all(steps > 0)) or (_whole(values) and values.max() > 1)
+
+
+def _unclear(line: int, name: str, cause: str) -> Exception:
+    return cell_error(
+        line, name, f"{cause}, so it could be a label or an expert; name the experts in --experts"
+    )
+
+
+def _present(values: Array) -> Array:
+    return np.asarray(values[np.isfinite(values)])
+
+
+def _whole(values: Array) -> bool:
+    return bool(np.all(values == np.round(values)))
+
+
+def _counts_by_one(values: Array) -> bool:
+    steps = np.diff(values)
+    return len(values) > 2 and bool(np.all(steps == 1))
+
+
+def _are_dates(values: Array) -> bool:
+    return all(_COMPACT_DATE.fullmatch(f"{value:.0f}") for value in _present(values))
+
+
+def _moves_like_counter(column: Array) -> bool:
+    """Whole numbers that step evenly, or never fall, or count and start again as in a long table."""
+    values = _present(column)
+    if not len(values) or not _whole(values):
+        return False
+    if _are_dates(values) or _counts_by_one(values):
+        return True
+    steps = np.diff(values)
+    if len(values) < 5 or len(np.unique(values)) < 3:
+        return False
+    even = steps[0] != 0 and np.all(steps == steps[0])
+    long_enough = len(values) >= _CONVINCING_RUN
+    return bool(even or (long_enough and (np.all(steps >= 0) or np.mean(steps == 1) > 0.7)))
+
+
+def _follows(values: Array, peer: Array) -> bool:
+    """Whether a column is as near to another as a forecast is: usually within a quarter of it."""
+    gaps = _present(abs(values - peer))
+    return len(gaps) > 0 and bool(np.median(gaps) <= np.median(abs(_present(peer))) / 4)

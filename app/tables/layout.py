@@ -1,0 +1,152 @@
+"""Finding the table in rows of text: titles above it, its header, blank rows and ragged rows."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice
+from statistics import median_low
+from typing import NamedTuple
+
+from regretlab.reference.errors import InputError
+from regretlab.tables.dates import day_of
+from regretlab.tables.model import Selection
+from regretlab.tables.names import match_name
+from regretlab.tables.notation import is_missing, is_number
+from regretlab.tables.sheet import Block, Sheet, block_rows, quoted
+
+_TOP_ROWS = 50
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+def lay_out(
+    numbered: Iterable[tuple[int, list[str]]],
+    selection: Selection,
+    count_rows: Callable[[], int],
+    separator: str | None = None,
+    notes: tuple[str, ...] = (),
+) -> Sheet:
+    rows = (row for row in numbered if any(map(str.strip, row[1])))
+    top = [Row(line, [cell.strip() for cell in cells]) for line, cells in islice(rows, _TOP_ROWS)]
+    if not top:
+        raise InputError("the table has no rows")
+    titles = _count_titles(top, separator, selection.na)
+    if titles:
+        notes += (f"the table starts at row {top[titles].line}; the text above it is taken as a title",)
+    first, *body = top[titles:]
+    header = None
+    if _is_header(first, body, selection):
+        header = tuple(first.cells[: _extent(first)])
+        if _has_row_numbers(body, len(header)):
+            header = ("", *header)
+    else:
+        body.insert(0, first)
+        notes += (f"there is no header, so row {first.line} is the first round",)
+    width = len(header or first.cells)
+    return Sheet(header, _blocks(chain(body, rows), width, first.line), count_rows, separator, notes)
+
+
+def _blocks(rows: Iterator[tuple[int, list[str]]], width: int, first_line: int) -> Iterator[Block]:
+    while True:
+        lines: list[int] = []
+        flat: list[str] = []
+        for line, cells in islice(rows, block_rows(width)):
+            if len(cells) != width:
+                if len(cells) < width or any(map(str.strip, cells[width:])):
+                    raise _ragged(Row(line, cells), first_line, width)
+                cells = cells[:width]
+            lines.append(line)
+            flat += cells
+        if not lines:
+            return
+        yield Block(lines, [flat[column::width] for column in range(width)])
+
+
+def _ragged(row: Row, first_line: int, width: int) -> InputError:
+    count = len(row.cells)
+    return InputError(
+        f"row {row.line} has {count} cell{'s' * (count != 1)}, but row {first_line} has {width}; "
+        "every row needs one cell a column, which may be empty"
+    )
+
+
+def _extent(row: Row) -> int:
+    return max(position for position, cell in enumerate(row.cells, 1) if cell)
+
+
+def _filled(row: Row) -> list[str]:
+    return [cell for cell in row.cells if cell]
+
+
+def _is_word(cell: str, na: Sequence[str]) -> bool:
+    return not (is_missing(cell, na) or is_number(cell) or day_of(cell))
+
+
+def _count_titles(top: list[Row], separator: str | None, na: Sequence[str]) -> int:
+    """Titles begin with words, and are narrower than the header that follows them."""
+    usual = median_low(len(_filled(row)) for row in top[len(top) // 2 :])
+    widest_title = 0
+    for position, row in enumerate(top):
+        cells = _filled(row)
+        words = [cell for cell in cells if _is_word(cell, na)]
+        unnamed_index = not row.cells[0]
+        remark = cells[0].startswith("#") and position + 1 < len(top)
+        if remark and not any(map(is_number, top[position + 1].cells)):
+            continue
+        mostly_words = 2 * len(words) > len(cells)
+        if mostly_words and len(cells) > widest_title and len(cells) + unnamed_index >= max(usual, 2):
+            return position
+        if not _is_word(cells[0], na) or (len(cells) >= usual and not mostly_words):
+            break
+        widest_title = max(widest_title, len(cells))
+    else:
+        return 0
+    # No header as wide as the data was found, and only a lone text can be told from one that is too short.
+    if widest_title != 1:
+        return 0
+    if usual == 1:
+        return position - 1
+    could_be_one_number = usual == 2 and separator in (",", " ") and "." not in row.cells[0]
+    return 0 if could_be_one_number else position
+
+
+def _is_header(first: Row, body: list[Row], selection: Selection) -> bool:
+    words = [position for position, cell in enumerate(first.cells) if _is_word(cell, selection.na)]
+    numbers = [cell for cell in first.cells if is_number(cell)]
+    if not numbers:
+        return bool(words) and not any(map(day_of, first.cells))
+
+    def below(position: int) -> list[str]:
+        return [row.cells[position] for row in body if position < len(row.cells)]
+
+    if numbers == [str(count) for count in range(len(numbers))] and body:  # pandas' own column names
+        if not first.cells[0] and all(below(0)):
+            return True
+        if len(numbers) > 2 and not words and all("." in "".join(row.cells) for row in body):
+            raise InputError(
+                f"row {first.line} counts 0, 1, 2, so it could be column names or the first round; "
+                "add a header of names in its place or above it"
+            )
+    named = [name for name in (selection.outcome, *selection.experts, *selection.keys) if name]
+    if any(match_name(name, first.cells) in words for name in named):
+        return True
+    if any(all(map(day_of, below(position) or [""])) for position in words):
+        return True
+    over_numbers = [position for position in words if any(map(is_number, below(position)))]
+    if len(over_numbers) > len(numbers) or (not body and len(words) > len(numbers)):
+        return True
+    if over_numbers:
+        raise InputError(
+            f"row {first.line}, column {over_numbers[0] + 1}: {quoted(first.cells[over_numbers[0]])} is not "
+            f"a number, but {quoted(numbers[0])} beside it is, so the row could be a header or a round; "
+            "correct the cell, give it to --na, or give every column a name that is not a number"
+        )
+    return False
+
+
+def _has_row_numbers(body: list[Row], named: int) -> bool:
+    """R's write.table numbers the rows, and gives that column no cell in the header."""
+    return len(body) > 2 and all(
+        _extent(row) == named + 1 and row.cells[0] == str(count) for count, row in enumerate(body, 1)
+    )

@@ -1,0 +1,143 @@
+"""Deciding, from a file's first block, which columns are experts, outcome and labels."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from regretlab.reference import shapes
+from regretlab.reference.errors import InputError
+from regretlab.reference.shapes import Array
+from regretlab.tables.counters import find_counters, has_label_name
+from regretlab.tables.dates import day_of
+from regretlab.tables.model import Selection
+from regretlab.tables.names import find_column, listed
+from regretlab.tables.notation import Notation, all_plain, is_missing, is_number, is_truth
+from regretlab.tables.numbers import NumberColumn
+from regretlab.tables.sheet import Block, Sheet, as_text, cell_error, quoted
+
+_TEXT_NAME = re.compile(r"(name|label|note|comment|remark|series|region|site|group|category)s?", re.I)
+# 12%, $5, (1.5), 3.2 MW, 1.5- and spreadsheet errors: numbers gone wrong, and not labels.
+_SPOILT_NUMBER = re.compile(
+    r"""[-+\u2212\u2013(<>~'$£€¥\s]*+ (?:[A-Z]{3}\ )? \d[\d.,\ ]*+ (?:[-)'*%$£€¥]|°?[^\W\d_]{1,4})?
+    | \#[A-Z/0]+[!?]""",
+    re.VERBOSE,
+)
+
+
+@dataclass(frozen=True)
+class Roles:
+    experts: tuple[NumberColumn, ...]
+    outcome: NumberColumn | None
+    labels: dict[str, int]
+    keys: dict[str, str]
+    blank: tuple[int, ...]  # dropped for having neither a name nor a value so far
+    wordy: tuple[str, ...]  # labels only for having no number so far
+    notes: tuple[str, ...]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.experts)
+
+
+def assign_roles(sheet: Sheet, head: Block, selection: Selection) -> Roles:
+    texts = [as_text(column) for column in head.columns]
+    header = sheet.header or ("",) * len(texts)
+    stand_ins = [f"column{n}" for n in range(1, len(texts) + 1)]
+    names = [own or stand_in for own, stand_in in zip(header, stand_ins, strict=True)]
+    if sheet.header is None:
+        names = list(shapes.default_names(len(texts)))
+    shapes.require_distinct(names)
+    outcome, experts, keys = _find_selected(selection, names)
+    taken = {outcome, *experts, *keys.values()}
+    blank = [j for j, cells in enumerate(texts) if not (header[j] or j in taken or any(cells))]
+    free = [] if experts else [j for j in range(len(names)) if j not in taken and j not in blank]
+    if sheet.header and not header[0] and 0 in free:
+        free.remove(0)  # the index of pandas or R
+        notes = [*sheet.notes, "the first column has no name, so it is a label"]
+    else:
+        notes = [*sheet.notes]
+
+    present = {j: _present(texts[j], selection.na) for j in (*free, *experts, outcome) if j is not None}
+    wordy = [j for j in free if _holds_text(names[j], present[j], is_first=j == free[0])]
+    numeric = {j: texts[j] for j in present if j not in wordy}
+    written = {j: cells for j, cells in numeric.items() if not isinstance(head.columns[j], np.ndarray)}
+    notation = Notation.of(written, sheet.separator, selection.na)
+    columns = {j: NumberColumn(j, names[j], notation, all(map(is_truth, present[j]))) for j in numeric}
+    notes += [
+        f"{quoted(names[j])} holds text, so it is a label"
+        for j in wordy
+        if not (present[j] and day_of(present[j][0]))
+    ]
+
+    if not experts:
+        values: dict[int, Array] = {j: column.floats(head, finite=False) for j, column in columns.items()}
+        target = None if outcome is None else values.pop(outcome)
+        experts = list(values)
+        for j, is_counter, reason in find_counters(values, target, names, head.lines[0]):
+            if is_counter:
+                experts.remove(j)
+                notes.append(f"{quoted(names[j])} {reason}, so it is a label; name it in --experts to use it")
+            else:
+                notes.append(f"{quoted(names[j])} {reason}, so it is an expert; --experts can leave it out")
+        for j in experts:
+            if sheet.header and not header[j]:
+                raise cell_error(head.lines[0], names[j], "it has no name; give it one, or use --experts")
+    if not experts:
+        raise InputError(f"none of the columns {listed(names)} is an expert; name the experts in --experts")
+    notes += [
+        f"{quoted(names[j])} has no value up to row {head.lines[-1]}, so it is a sleeping expert"
+        for j in experts
+        if not present[j]
+    ]
+
+    label_names = names if sheet.header else stand_ins
+    not_labels = {outcome, *experts, *blank} - set(keys.values())
+    return Roles(
+        experts=tuple(columns[j] for j in experts),
+        outcome=None if outcome is None else columns[outcome],
+        labels={name: j for j, name in enumerate(label_names) if j not in not_labels},
+        keys={key: label_names[j] for key, j in keys.items()},
+        blank=() if selection.experts else tuple(blank),
+        wordy=tuple(label_names[j] for j in wordy if not _named_as_text(names[j])),
+        notes=tuple(notes),
+    )
+
+
+def _find_selected(selection: Selection, names: list[str]) -> tuple[int | None, list[int], dict[str, int]]:
+    outcome = None if selection.outcome is None else find_column(selection.outcome, names)
+    experts = [find_column(name, names) for name in selection.experts]
+    keys = {key: find_column(key, names) for key in selection.keys}
+    seen = set()
+    for position in (*experts, *set(keys.values()), outcome):
+        if position is not None and position in seen:
+            raise InputError(f"the options name the column {quoted(names[position])} twice; it has one role")
+        seen.add(position)
+    return outcome, experts, keys
+
+
+def _present(cells: list[str], na: Sequence[str]) -> list[str]:
+    return list(filter(None, cells)) if all_plain(cells) else [c for c in cells if not is_missing(c, na)]
+
+
+def _named_as_text(name: str) -> bool:
+    return has_label_name(name) or _TEXT_NAME.fullmatch(name) is not None
+
+
+def _holds_text(name: str, cells: list[str], is_first: bool) -> bool:
+    """Whether a column is a label beyond doubt. Otherwise it is read as numbers, and a bad cell is named."""
+    if not cells:
+        return _named_as_text(name)
+    if all_plain(cells):
+        return False
+    if _named_as_text(name):
+        return not all(map(is_number, cells))
+    distinct = set(cells)
+    if any(map(is_number, distinct)):
+        return False
+    if all(map(day_of, distinct)):
+        return True
+    if all(map(_SPOILT_NUMBER.fullmatch, distinct)):
+        return False
+    return len(cells) > 1 or is_first  # a lone text may be an expert's one bad cell

@@ -1,0 +1,49 @@
+"""The form to which every file format is brought: named columns, a block of rows at a time."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from regretlab.reference.errors import InputError
+from regretlab.reference.shapes import Array
+
+# Text, or the numbers of a binary format.
+Column: TypeAlias = Sequence[str] | Array
+
+_BLOCK_CELLS = 200_000
+_FEWEST_BLOCK_ROWS = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    lines: Sequence[int]
+    columns: Sequence[Column]
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    header: tuple[str, ...] | None
+    blocks: Iterator[Block]
+    count_rows: Callable[[], int]  # quick, and may be rough: it only serves to refuse a huge file early
+    separator: str | None = None
+    notes: tuple[str, ...] = ()
+
+
+def block_rows(width: int) -> int:
+    return max(_FEWEST_BLOCK_ROWS, _BLOCK_CELLS // max(width, 1))
+
+
+def as_text(column: Column) -> list[str]:
+    if isinstance(column, np.ndarray):
+        return ["" if cell == "nan" else cell for cell in column.astype(str).tolist()]
+    return list(map(str.strip, column))
+
+
+def quoted(cell: str) -> str:
+    return repr(cell if len(cell) <= 40 else cell[:37] + "...")
+
+
+def cell_error(line: int, column: str, cause: str) -> InputError:
+    return InputError(f"row {line}, column {quoted(column)}: {cause}")
