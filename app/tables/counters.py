@@ -5,26 +5,19 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
+from regretlab.reference.errors import InputError
 from regretlab.reference.shapes import Array
 from regretlab.tables.dates import COMPACT_DAY
+from regretlab.tables.names import names_counter
 from regretlab.tables.sheet import cell_error
 
-_LABEL_NAME = re.compile(
-    r"""(.*[ _.])?(date|datetime|timestamp|id|idx) | (date|day|time|row|round|week)[ _.]?(index|no|num|number)
-    | time([ _]?step)? | year | quarter | month | week(day)? | day | hour | minute
-    | round | step | period | epoch | iter(ation)? | trial | index | row(names?)? | obs | \# | unnamed:\ \d+
-    | __index_level_\d+__ | \.\.\.1 | datum | jahr | fecha | año | année | (day|week)_?of_?(year|week)""",
-    re.VERBOSE | re.IGNORECASE,
-)
 # These also name experts, as in r, s, t.
 _SHORT_LABEL_NAMES = frozenset(["t", "n", "i", "no", "nr", "ds", "ts"])
 _COMPACT_DATE = re.compile(rf"{COMPACT_DAY}(\d\d){{0,3}}")
 # A shorter run of consecutive integers among other integers may well be chance.
 _CONVINCING_RUN = 8
-
-
-def has_label_name(name: str) -> bool:
-    return _LABEL_NAME.fullmatch(name) is not None
+# Spreadsheets count days from 1900, and Unix counts seconds from 1970.
+_LEAST_SERIAL_DATE = 20_000
 
 
 def find_counters(
@@ -33,7 +26,7 @@ def find_counters(
     """For each column that looks like a counter: its position, whether it is one, and the reason."""
     unnamed = {}
     for position, values in candidates.items():
-        if _is_named_counter(names[position], position, _present(values), line):
+        if _is_named_counter(names[position], position, values, outcome, line):
             yield position, True, "is named like a counter or date"
         else:
             unnamed[position] = values
@@ -48,29 +41,37 @@ def find_counters(
             yield position, False, "rises like a counter, but stays near the other numbers"
         elif _are_dates(values):
             yield position, True, "holds dates"
-        elif _counts_by_one(values) and (measured or len(values) >= _CONVINCING_RUN):
+        elif _counts_by_one(values) and (
+            len(values) >= _CONVINCING_RUN or (measured and (position == 0 or outcome is None))
+        ):
             yield position, True, "counts upward"
         else:
             raise _unclear(line, names[position], "its whole numbers rise like a counter's")
 
 
-def _is_named_counter(name: str, position: int, values: Array, line: int) -> bool:
-    if not len(values):
-        return has_label_name(name)
-    steps = np.diff(values)
-    ordered = bool(np.all(steps > 0) or np.all(steps < 0))
-    if has_label_name(name):
-        if _whole(values) or np.all(steps >= 0) or ordered:
-            return True
-        raise _unclear(line, name, "it is named like a date or counter, but its numbers are not like one's")
-    if name.lower() not in _SHORT_LABEL_NAMES:
+def _is_named_counter(name: str, position: int, column: Array, outcome: Array | None, line: int) -> bool:
+    values = _present(column)
+    short_name = name.lower() in _SHORT_LABEL_NAMES
+    if not (short_name or names_counter(name)) or not len(values):
         return False
-    if position > 0:
-        return _whole(values) and ordered and len(values) > 2
-    return bool(np.all(steps > 0)) or (_whole(values) and values.max() > 1)
+    steps = np.diff(values)
+    ordered = bool(np.all(steps >= 0) or np.all(steps < 0))
+    like_losses = values.min() >= 0 and values.max() <= 1
+    like_forecasts = outcome is not None and _follows(column, outcome)
+    if _whole(values):
+        fits = ordered or not (like_losses or like_forecasts)
+    else:
+        fits = ordered and len(values) > 2 and not like_forecasts
+    if short_name and position > 0:
+        return fits and _whole(values) and bool(np.all(steps > 0)) and not like_losses and not like_forecasts
+    if short_name:
+        return fits and not (like_losses and np.any(steps == 0))
+    if not fits:
+        raise _unclear(line, name, "it is named like a date or counter, but its numbers are not like one's")
+    return True
 
 
-def _unclear(line: int, name: str, cause: str) -> Exception:
+def _unclear(line: int, name: str, cause: str) -> InputError:
     return cell_error(
         line, name, f"{cause}, so it could be a label or an expert; name the experts in --experts"
     )
@@ -101,6 +102,8 @@ def _moves_like_counter(column: Array) -> bool:
     if _are_dates(values) or _counts_by_one(values):
         return True
     steps = np.diff(values)
+    if len(values) > 1 and values[0] >= _LEAST_SERIAL_DATE and np.all(steps > 0):
+        return True
     if len(values) < 5 or len(np.unique(values)) < 3:
         return False
     even = steps[0] != 0 and np.all(steps == steps[0])

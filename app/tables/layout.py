@@ -1,5 +1,6 @@
 """Finding the table in rows of text: titles above it, its header, blank rows and ragged rows."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from statistics import median_low
@@ -8,9 +9,9 @@ from typing import NamedTuple
 from regretlab.reference.errors import InputError
 from regretlab.tables.dates import day_of
 from regretlab.tables.model import Selection
-from regretlab.tables.names import match_name
+from regretlab.tables.names import match_name, names_label
 from regretlab.tables.notation import is_missing, is_number
-from regretlab.tables.sheet import Block, Sheet, block_rows, quoted
+from regretlab.tables.sheet import Block, Sheet, block_rows, quoted, require_width
 
 _TOP_ROWS = 50
 
@@ -27,8 +28,11 @@ def lay_out(
     separator: str | None = None,
     notes: tuple[str, ...] = (),
 ) -> Sheet:
-    rows = (row for row in numbered if any(map(str.strip, row[1])))
-    top = [Row(line, [cell.strip() for cell in cells]) for line, cells in islice(rows, _TOP_ROWS)]
+    rows = iter(numbered)
+    top = []
+    for line, cells in islice(_not_blank(rows), _TOP_ROWS):
+        require_width(len(cells))
+        top.append(Row(line, [cell.strip() for cell in cells]))
     if not top:
         raise InputError("the table has no rows")
     titles = _count_titles(top, separator, selection.na)
@@ -42,12 +46,16 @@ def lay_out(
             header = ("", *header)
     else:
         body.insert(0, first)
+        if separator == ",":
+            _refuse_split_decimals(body)
         notes += (f"there is no header, so row {first.line} is the first round",)
     width = len(header or first.cells)
-    return Sheet(header, _blocks(chain(body, rows), width, first.line), count_rows, separator, notes)
+    blocks = blocks_of(chain(body, rows), width, first.line)
+    return Sheet(header, blocks, count_rows, separator, notes, first.line)
 
 
-def _blocks(rows: Iterator[tuple[int, list[str]]], width: int, first_line: int) -> Iterator[Block]:
+def blocks_of(numbered: Iterable[tuple[int, list[str]]], width: int, first_line: int) -> Iterator[Block]:
+    rows = _not_blank(numbered)
     while True:
         lines: list[int] = []
         flat: list[str] = []
@@ -61,6 +69,10 @@ def _blocks(rows: Iterator[tuple[int, list[str]]], width: int, first_line: int) 
         if not lines:
             return
         yield Block(lines, [flat[column::width] for column in range(width)])
+
+
+def _not_blank(rows: Iterable[tuple[int, list[str]]]) -> Iterator[tuple[int, list[str]]]:
+    return (row for row in rows if any(map(str.strip, row[1])))
 
 
 def _ragged(row: Row, first_line: int, width: int) -> InputError:
@@ -120,10 +132,12 @@ def _is_header(first: Row, body: list[Row], selection: Selection) -> bool:
     def below(position: int) -> list[str]:
         return [row.cells[position] for row in body if position < len(row.cells)]
 
-    if numbers == [str(count) for count in range(len(numbers))] and body:  # pandas' own column names
-        if not first.cells[0] and all(below(0)):
+    if _counts(numbers, start=0) and body:  # pandas' own column names
+        decimals = all("." in "".join(row.cells) for row in body)
+        indexed = all(map(day_of, below(0))) or (_counts(below(0), start=0) and (decimals or len(body) > 2))
+        if indexed and not first.cells[0]:
             return True
-        if len(numbers) > 2 and not words and all("." in "".join(row.cells) for row in body):
+        if len(numbers) > 2 and not words and decimals:
             raise InputError(
                 f"row {first.line} counts 0, 1, 2, so it could be column names or the first round; "
                 "add a header of names in its place or above it"
@@ -131,7 +145,7 @@ def _is_header(first: Row, body: list[Row], selection: Selection) -> bool:
     named = [name for name in (selection.outcome, *selection.experts, *selection.keys) if name]
     if any(match_name(name, first.cells) in words for name in named):
         return True
-    if any(all(map(day_of, below(position) or [""])) for position in words):
+    if any(names_label(first.cells[j]) or all(map(day_of, below(j) or [""])) for j in words):
         return True
     over_numbers = [position for position in words if any(map(is_number, below(position)))]
     if len(over_numbers) > len(numbers) or (not body and len(words) > len(numbers)):
@@ -145,8 +159,22 @@ def _is_header(first: Row, body: list[Row], selection: Selection) -> bool:
     return False
 
 
+def _refuse_split_decimals(body: list[Row]) -> None:
+    """With no header to count the columns, only a leading zero gives 0,05 away as one number."""
+    if all(re.fullmatch(r"-?\d+,\d+(,-?\d+,\d+)*", ",".join(row.cells)) for row in body):
+        for row in body:
+            if any(len(cell) > 1 and cell.startswith("0") for cell in row.cells[1::2]):
+                raise InputError(
+                    f"row {row.line} seems to have a decimal comma, but commas also separate the cells; "
+                    "use decimal points, or add a header"
+                )
+
+
 def _has_row_numbers(body: list[Row], named: int) -> bool:
     """R's write.table numbers the rows, and gives that column no cell in the header."""
-    return len(body) > 2 and all(
-        _extent(row) == named + 1 and row.cells[0] == str(count) for count, row in enumerate(body, 1)
-    )
+    numbered = _counts([row.cells[0] for row in body], start=1)
+    return numbered and len(body) > 2 and all(_extent(row) == named + 1 for row in body)
+
+
+def _counts(cells: list[str], start: int) -> bool:
+    return all(cell == str(count) for count, cell in enumerate(cells, start))

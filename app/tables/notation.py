@@ -86,12 +86,12 @@ class Notation:
         """The notation that the cells prove. `separator` is None for a format that stores numbers."""
         votes = dict.fromkeys(".,", 0)
         grouping = set()
-        doubtful = False
+        doubtful = separator == ";"  # where it separates cells, a point often separates thousands
         for cells in columns.values():
             marked = [cell for cell in cells if ("." in cell or "," in cell) and cell not in na]
             sure = [cell for cell in marked if not _EITHER_WAY.fullmatch(cell)]
             if marked and not sure:
-                doubtful |= separator == ";" or (separator != "," and any(map(_HUNDREDS.fullmatch, cells)))
+                doubtful |= separator != "," and any(map(_HUNDREDS.fullmatch, cells))
             if all_plain(sure):
                 votes["."] += len(sure)
                 continue
@@ -101,7 +101,8 @@ class Notation:
                 grouping |= {mark for match in matches if match["group"] == _OTHER_MARK[mark]}
         mark = "," if votes[","] > votes["."] else "."
         written = separator is not None
-        return cls(mark, mark in grouping and written, doubtful and written and not votes[mark], tuple(na))
+        groups = mark in grouping and (written or mark == ".")  # a stored 1.234 is never 1234
+        return cls(mark, groups, doubtful and written and not votes[mark], tuple(na))
 
     @cached_property
     def sentinels(self) -> list[Fraction]:
@@ -112,17 +113,19 @@ class Notation:
                 values.append(fraction(spelling.replace(self.mark, ".")))
         return values
 
+    @property
+    def usual_missing(self) -> tuple[str, ...]:
+        return ("", "NA", "NaN", "nan", *self.na)
+
     def plain_column(self, cells: Sequence[str]) -> Sequence[str] | None:
         """`plain` of every cell, or None if some cell needs a closer look."""
-        if self.doubtful or self.sentinels:
+        if self.sentinels or ((self.doubtful or self.mark == ",") and "." in "".join(cells)):
             return None
         if self.mark == ",":
-            if "." in "".join(cells):
-                return None
             cells = [cell.replace(",", ".") for cell in cells]
         if all_plain(cells):
             return cells
-        missing = {"NA", "NaN", "nan", *self.na}
+        missing = self.usual_missing
         cells = ["" if cell in missing else cell for cell in map(str.strip, cells)]
         return cells if all_plain(cells) else None
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
-import numpy as np
 import pyarrow as pa
 from pyarrow.parquet import ParquetFile
 
 from regretlab.reference.errors import InputError
-from regretlab.tables.sheet import Block, Column, Sheet, block_rows
+from regretlab.tables.arrow import to_column
+from regretlab.tables.sheet import Block, Sheet, block_rows
 
 
 def open_sheet(file: BinaryIO) -> Sheet:
@@ -23,18 +23,11 @@ def open_sheet(file: BinaryIO) -> Sheet:
 def _blocks(table: Any, rows: int) -> Iterator[Block]:
     line = 1
     try:
-        for batch in table.iter_batches(rows, use_threads=False):
-            yield Block(range(line, line + len(batch)), [_column(array) for array in batch.columns])
+        for batch in filter(len, table.iter_batches(rows, use_threads=False)):
+            yield Block(range(line, line + len(batch)), [to_column(array) for array in batch.columns])
             line += len(batch)
     except pa.ArrowException as error:
         raise _unreadable(error) from None
-
-
-def _column(array: Any) -> Column:
-    if pa.types.is_floating(array.type) or (pa.types.is_integer(array.type) and not array.null_count):
-        return np.asarray(array.to_numpy(zero_copy_only=False))
-    text = array if pa.types.is_nested(array.type) else array.cast(pa.string())
-    return ["" if cell is None else str(cell) for cell in text.to_pylist()]
 
 
 def _unreadable(error: Exception) -> InputError:

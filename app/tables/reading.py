@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,7 @@ from regretlab.tables.model import Chunk, Dataset, Selection
 from regretlab.tables.notation import Notation, is_number
 from regretlab.tables.numbers import exact_table
 from regretlab.tables.roles import Roles, assign_roles
-from regretlab.tables.sheet import Block, Sheet, as_text, cell_error, quoted
+from regretlab.tables.sheet import Block, FloatColumns, Sheet, as_text, cell_error, quoted
 from regretlab.tables.sources import SEPARATORS, opened
 
 _EVERYTHING = Selection()
@@ -26,12 +26,13 @@ def read(source: str | Path, selection: Selection = _EVERYTHING) -> Dataset:
     experts, outcomes = [], []
     lines: list[int] = []
     with opened(source, selection) as sheet:
-        roles, blocks = _labelled_blocks(sheet, selection)
-        limits.require_within(sheet.count_rows() * len(roles.experts), limits.CELLS, "the number of cells")
+        head = _first_block(sheet)
+        roles = assign_roles(sheet, head, selection)
+        _require_room(sheet.count_rows() - sheet.first_line, roles)
         labels: dict[str, list[str]] = {name: [] for name in roles.labels}
-        for block, block_labels in blocks:
+        for block, block_labels in _with_labels(head, sheet.blocks, roles):
             lines += block.lines
-            limits.require_within(len(lines) * len(roles.experts), limits.CELLS, "the number of cells")
+            _require_room(len(lines), roles)
             experts.append([column.ratios(block) for column in roles.experts])
             if roles.outcome:
                 outcomes.append([roles.outcome.ratios(block)])
@@ -44,8 +45,9 @@ def read(source: str | Path, selection: Selection = _EVERYTHING) -> Dataset:
 def read_chunks(source: str | Path, selection: Selection = _EVERYTHING) -> Iterator[Chunk]:
     """Stream a file as float64, with the decisions and errors of `read` but no limit on its length."""
     with opened(source, selection) as sheet:
-        roles, blocks = _labelled_blocks(sheet, selection)
-        for block, labels in blocks:
+        head = _first_block(sheet)
+        roles = assign_roles(sheet, head, selection)
+        for block, labels in _with_labels(head, _float_blocks(sheet, roles, len(head.columns)), roles):
             yield Chunk(
                 cells=np.stack([column.floats(block) for column in roles.experts], axis=1),
                 names=roles.names,
@@ -77,35 +79,45 @@ def read_text(source: str | Path) -> tuple[tuple[str, ...] | None, list[list[str
     return sheet.header, rows
 
 
-def _labelled_blocks(
-    sheet: Sheet, selection: Selection
-) -> tuple[Roles, Iterator[tuple[Block, dict[str, list[str]]]]]:
+def _require_room(rounds: int, roles: Roles) -> None:
+    limits.require_within(rounds * len(roles.experts), limits.CELLS, "the number of cells")
+
+
+def _first_block(sheet: Sheet) -> Block:
     head = next(sheet.blocks, None)
     if head is None:
         raise InputError("the table has no rows")
-    roles = assign_roles(sheet, head, selection)
-    return roles, _with_labels(chain([head], sheet.blocks), roles)
+    return head
 
 
-def _with_labels(blocks: Iterator[Block], roles: Roles) -> Iterator[tuple[Block, dict[str, list[str]]]]:
+def _float_blocks(sheet: Sheet, roles: Roles, width: int) -> Iterator[Block]:
+    notation = roles.notation
+    if sheet.float_blocks is None or notation.doubtful or notation.sentinels:
+        return sheet.blocks
+    positions = frozenset(column.position for column in (*roles.experts, roles.outcome) if column)
+    return sheet.float_blocks(FloatColumns(width, positions, notation.mark, notation.usual_missing))
+
+
+def _with_labels(
+    head: Block, rest: Iterator[Block], roles: Roles
+) -> Iterator[tuple[Block, dict[str, list[str]]]]:
     """Each block with its labels, provided that it bears out what the first block showed."""
-    following = next(blocks, None)
-    while (block := following) is not None:
-        following = next(blocks, None)
+    for block, following in pairwise(chain([head], rest, [None])):
+        assert block is not None
         labels = {name: as_text(block.columns[position]) for name, position in roles.labels.items()}
         for position in roles.blank:
             for line, cell in zip(block.lines, as_text(block.columns[position]), strict=True):
                 if cell:
                     raise cell_error(line, f"column{position + 1}", "it has no name; give it one")
         for name in roles.wordy:
-            _refuse_numbers(name, labels[name], block)
+            _refuse_numbers(name, labels[name], block, roles.notation.na)
         if following is None:
             _refuse_summary_row(labels, roles, block)
         yield block, labels
 
 
-def _refuse_numbers(name: str, cells: list[str], block: Block) -> None:
-    number = next(filter(is_number, dict.fromkeys(cells)), None)
+def _refuse_numbers(name: str, cells: list[str], block: Block, na: tuple[str, ...]) -> None:
+    number = next((cell for cell in dict.fromkeys(cells) if cell not in na and is_number(cell)), None)
     if number is not None:
         raise cell_error(
             block.lines[cells.index(number)],

@@ -9,15 +9,14 @@ import numpy as np
 from regretlab.reference import shapes
 from regretlab.reference.errors import InputError
 from regretlab.reference.shapes import Array
-from regretlab.tables.counters import find_counters, has_label_name
+from regretlab.tables.counters import find_counters
 from regretlab.tables.dates import day_of
 from regretlab.tables.model import Selection
-from regretlab.tables.names import find_column, listed
+from regretlab.tables.names import find_column, listed, names_label
 from regretlab.tables.notation import Notation, all_plain, is_missing, is_number, is_truth
 from regretlab.tables.numbers import NumberColumn
 from regretlab.tables.sheet import Block, Sheet, as_text, cell_error, quoted
 
-_TEXT_NAME = re.compile(r"(name|label|note|comment|remark|series|region|site|group|category)s?", re.I)
 # 12%, $5, (1.5), 3.2 MW, 1.5- and spreadsheet errors: numbers gone wrong, and not labels.
 _SPOILT_NUMBER = re.compile(
     r"""[-+\u2212\u2013(<>~'$£€¥\s]*+ (?:[A-Z]{3}\ )? \d[\d.,\ ]*+ (?:[-)'*%$£€¥]|°?[^\W\d_]{1,4})?
@@ -32,6 +31,7 @@ class Roles:
     outcome: NumberColumn | None
     labels: dict[str, int]
     keys: dict[str, str]
+    notation: Notation
     blank: tuple[int, ...]  # dropped for having neither a name nor a value so far
     wordy: tuple[str, ...]  # labels only for having no number so far
     notes: tuple[str, ...]
@@ -53,11 +53,10 @@ def assign_roles(sheet: Sheet, head: Block, selection: Selection) -> Roles:
     taken = {outcome, *experts, *keys.values()}
     blank = [j for j, cells in enumerate(texts) if not (header[j] or j in taken or any(cells))]
     free = [] if experts else [j for j in range(len(names)) if j not in taken and j not in blank]
+    notes = [*sheet.notes]
     if sheet.header and not header[0] and 0 in free:
         free.remove(0)  # the index of pandas or R
-        notes = [*sheet.notes, "the first column has no name, so it is a label"]
-    else:
-        notes = [*sheet.notes]
+        notes.append("the first column has no name, so it is a label")
 
     present = {j: _present(texts[j], selection.na) for j in (*free, *experts, outcome) if j is not None}
     wordy = [j for j in free if _holds_text(names[j], present[j], is_first=j == free[0])]
@@ -99,8 +98,9 @@ def assign_roles(sheet: Sheet, head: Block, selection: Selection) -> Roles:
         outcome=None if outcome is None else columns[outcome],
         labels={name: j for j, name in enumerate(label_names) if j not in not_labels},
         keys={key: label_names[j] for key, j in keys.items()},
+        notation=notation,
         blank=() if selection.experts else tuple(blank),
-        wordy=tuple(label_names[j] for j in wordy if not _named_as_text(names[j])),
+        wordy=tuple(label_names[j] for j in wordy if not names_label(names[j])),
         notes=tuple(notes),
     )
 
@@ -121,17 +121,13 @@ def _present(cells: list[str], na: Sequence[str]) -> list[str]:
     return list(filter(None, cells)) if all_plain(cells) else [c for c in cells if not is_missing(c, na)]
 
 
-def _named_as_text(name: str) -> bool:
-    return has_label_name(name) or _TEXT_NAME.fullmatch(name) is not None
-
-
 def _holds_text(name: str, cells: list[str], is_first: bool) -> bool:
     """Whether a column is a label beyond doubt. Otherwise it is read as numbers, and a bad cell is named."""
     if not cells:
-        return _named_as_text(name)
+        return names_label(name)
     if all_plain(cells):
         return False
-    if _named_as_text(name):
+    if names_label(name):
         return not all(map(is_number, cells))
     distinct = set(cells)
     if any(map(is_number, distinct)):

@@ -18,7 +18,7 @@ def open_sheet(file: BinaryIO, selection: Selection) -> Sheet:
     try:
         book = load_workbook(file)
         visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-        sheets = {name: _rows(book.get_sheet_by_name(name)) for name in visible}
+        sheets = {name: _rows(book.get_sheet_by_name(name, load_merged_cells=False)) for name in visible}
     except CalamineError as error:
         raise InputError(f"this is not a readable spreadsheet: {error}") from None
     numeric = [name for name, rows in sheets.items() if any(any(map(is_number, row)) for _, row in rows)]
