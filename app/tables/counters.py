@@ -16,6 +16,7 @@ _SHORT_LABEL_NAMES = frozenset(["t", "n", "i", "no", "nr", "ds", "ts"])
 _COMPACT_DATE = re.compile(rf"{COMPACT_DAY}(\d\d){{0,3}}")
 # A shorter run of consecutive integers among other integers may well be chance.
 _CONVINCING_RUN = 8
+_LONGEST_CHANCE_RUN = 4
 # Spreadsheets count days from 1900, and Unix counts seconds from 1970.
 _LEAST_SERIAL_DATE = 20_000
 
@@ -34,15 +35,20 @@ def find_counters(
     if not suspects:
         return
     others = [values for position, values in unnamed.items() if position not in suspects]
-    peers = [outcome] if outcome is not None else [v for v in unnamed.values() if not _counts_by_one(v)]
     measured = any(not _whole(_present(values)) or np.all(abs(_present(values)) <= 1) for values in others)
+    if outcome is not None and len(_present(outcome)):
+        peers = [outcome]
+    else:
+        peers = [values for values in unnamed.values() if not _numbers_rows(values)]
     for position, values in suspects.items():
-        if any(peer is not values and _follows(values, peer) for peer in peers):
+        by_chance = position > 0 and len(values) <= _LONGEST_CHANCE_RUN
+        rest = [peer for peer in peers if peer is not values]
+        if any(_follows(values, peer) or (by_chance and _overlaps(values, peer)) for peer in rest):
             yield position, False, "rises like a counter, but stays near the other numbers"
         elif _are_dates(values):
             yield position, True, "holds dates"
-        elif _counts_by_one(values) and (
-            len(values) >= _CONVINCING_RUN or (measured and (position == 0 or outcome is None))
+        elif (_counts_by_one(values) and len(values) >= _CONVINCING_RUN) or (
+            _numbers_rows(values) and measured and (position == 0 or outcome is None)
         ):
             yield position, True, "counts upward"
         else:
@@ -90,6 +96,10 @@ def _counts_by_one(values: Array) -> bool:
     return len(values) > 2 and bool(np.all(steps == 1))
 
 
+def _numbers_rows(values: Array) -> bool:
+    return _counts_by_one(values) and values[0] in (0, 1)
+
+
 def _are_dates(values: Array) -> bool:
     return all(_COMPACT_DATE.fullmatch(f"{value:.0f}") for value in _present(values))
 
@@ -104,11 +114,17 @@ def _moves_like_counter(column: Array) -> bool:
     steps = np.diff(values)
     if len(values) > 1 and values[0] >= _LEAST_SERIAL_DATE and np.all(steps > 0):
         return True
-    if len(values) < 5 or len(np.unique(values)) < 3:
+    if len(values) <= _LONGEST_CHANCE_RUN or len(np.unique(values)) < 3:
         return False
     even = steps[0] != 0 and np.all(steps == steps[0])
     long_enough = len(values) >= _CONVINCING_RUN
     return bool(even or (long_enough and (np.all(steps >= 0) or np.mean(steps == 1) > 0.7)))
+
+
+def _overlaps(values: Array, peer: Array) -> bool:
+    """Whether two columns share part of their range, apart from [0, 1], where a counter starts too."""
+    ours, theirs = _present(values), _present(peer)
+    return bool(np.any(theirs > 1) and theirs.min() <= ours.max() and ours.min() <= theirs.max())
 
 
 def _follows(values: Array, peer: Array) -> bool:

@@ -39,6 +39,8 @@ def lay_out(
     if titles:
         notes += (f"the table starts at row {top[titles].line}; the text above it is taken as a title",)
     first, *body = top[titles:]
+    if separator == ",":
+        _refuse_hidden_separator(body or [first])
     header = None
     if _is_header(first, body, selection):
         header = tuple(first.cells[: _extent(first)])
@@ -157,6 +159,16 @@ def _is_header(first: Row, body: list[Row], selection: Selection) -> bool:
             "correct the cell, give it to --na, or give every column a name that is not a number"
         )
     return False
+
+
+def _refuse_hidden_separator(body: list[Row]) -> None:
+    """Commas in the names can make 0,5;0,25 split evenly into 0, 5;0 and 25."""
+    joined = [row for row in body if any(re.fullmatch(r"\d+[;\t]-?\d+", cell) for cell in row.cells[1:-1])]
+    if 2 * len(joined) > len(body):
+        raise InputError(
+            f"row {joined[0].line} has commas that could be separators or decimal marks; "
+            "use decimal points, or take the commas out of the header"
+        )
 
 
 def _refuse_split_decimals(body: list[Row]) -> None:

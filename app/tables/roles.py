@@ -8,7 +8,6 @@ import numpy as np
 
 from regretlab.reference import shapes
 from regretlab.reference.errors import InputError
-from regretlab.reference.shapes import Array
 from regretlab.tables.counters import find_counters
 from regretlab.tables.dates import day_of
 from regretlab.tables.model import Selection
@@ -71,7 +70,8 @@ def assign_roles(sheet: Sheet, head: Block, selection: Selection) -> Roles:
     ]
 
     if not experts:
-        values: dict[int, Array] = {j: column.floats(head, finite=False) for j, column in columns.items()}
+        # Clipped, so that a difference of two cells cannot overflow.
+        values = {j: column.floats(head, finite=False).clip(-1e300, 1e300) for j, column in columns.items()}
         target = None if outcome is None else values.pop(outcome)
         experts = list(values)
         for j, is_counter, reason in find_counters(values, target, names, head.lines[0]):

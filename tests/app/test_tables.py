@@ -124,6 +124,8 @@ def test_tiny_tables(save, content, values):
         ("a,b\n0,5,0,25\n0,5,0,75\n", "row 2 has 4 cells"),
         ("a\n0,5\n0,25\n", "row 2 has 2 cells"),
         ("0,5\n0,05\n", "row 2.*decimal comma"),
+        ("a, b;c, d\n0,5;0,25\n0,1;0,3\n", "row 2.*separators or decimal marks"),
+        ("a,b\n100,50.5\n101,51\n102,49\n", "label or an expert"),
         ("a,b\n1,-inf\n", "row 2, column 'b'.*finite"),
         ("a,b\n1,1e999999999\n", "row 2, column 'b'.*limit"),
         pytest.param("a,b\n1," + "9" * 5000, "row 2, column 'b'.*limit", id="digits"),
@@ -192,6 +194,13 @@ def test_a_rising_forecast_stays_and_a_counter_goes(save):
     data = read_both(save("k,y,a,b\n" + rows), outcome="y")
     assert (data.cells.names, list(data.labels)) == (("a", "b"), ["k"])
     assert "'k' counts upward" in data.notes[0]
+
+
+@pytest.mark.parametrize(
+    "rows", ["1,0,2\n2,1,3\n3,2,4\n", "1,1,2\n0,2,1\n2,3,2\n", ",65000,66000\n,67000,68000\n"]
+)
+def test_a_few_rising_forecasts_are_experts(save, rows):
+    assert read_both(save("y,a,b\n" + rows), outcome="y").cells.names == ("a", "b")
 
 
 def test_standard_input(monkeypatch):
