@@ -1,0 +1,6 @@
+"""The same algorithms in JAX: float64 by default, whatever the host program has set."""
+
+import lazy_loader
+
+# The names are in __init__.pyi. Each loads on first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

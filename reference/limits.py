@@ -28,3 +28,9 @@ def precision_cap(cells: int) -> int:
 def require_within(size: int, limit: int, what: str) -> None:
     if size > limit:
         raise InputError(f"{what} is {size:,}, past the limit of {limit:,}")
+
+
+def require_quadratic(rounds: int, experts: int, who: str) -> None:
+    require_within(
+        rounds**2 * experts, QUADRATIC_CELLS, f"{who} looks at every earlier round; rounds^2 x experts"
+    )

@@ -24,7 +24,7 @@ def cells_and_names(data: Any) -> tuple[Array, tuple[str, ...] | None]:
     if hasattr(data, "__array__"):
         cells = np.asarray(data)
         if np.ma.is_masked(data):
-            cells = np.where(data.mask, None, cells)
+            cells = np.where(data.mask, np.array(None), cells)
         return cells, None
     cells = np.array(data, dtype=object)
     if cells.ndim == 1 and len(cells) and isinstance(cells[0], list | tuple | np.ndarray):
@@ -55,3 +55,11 @@ def require_rounds_and_experts(shape: tuple[int, ...]) -> None:
         raise InputError(f"expected a row a round and a column an expert, but the shape is {shape}")
     if shape[1] == 0:
         raise InputError("the table has no experts")
+
+
+def one_column(data: Any) -> Array:
+    """A list, series or one-column frame, as a table of one column."""
+    cells, _ = cells_and_names(data)
+    if cells.ndim not in (1, 2) or cells.size != len(cells):
+        raise InputError(f"expected one outcome a row, but their shape is {cells.shape}")
+    return cells.reshape(-1, 1)

@@ -1,0 +1,53 @@
+"""The command line. A command's module imports what it needs only when it runs, so --help is quick."""
+
+import os
+import sys
+
+import typer
+
+from regretlab.cli import audit, claims
+from regretlab.cli.grouping import grouped
+from regretlab.cli.terminal import complain
+from regretlab.reference.errors import InputError, PrecisionError
+
+BAD_INPUT, UNDECIDED, INTERNAL_ERROR, INTERRUPTED = 2, 3, 70, 130
+
+app = typer.Typer(
+    help="Checkable regret bounds for Fixed Share, Hedge and their relatives.",
+    epilog="Exit status: 0 nothing is wrong; 1 a violation, disagreement or counterexample; "
+    "2 bad input or usage; 3 undecided or unchecked.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="markdown",
+)
+for command in (audit.audit, claims.claims):
+    app.command()(grouped(command))
+
+
+def main() -> None:
+    try:
+        app(prog_name="regretlab")
+    except InputError as error:
+        _fail(str(error), BAD_INPUT)
+    except OSError as error:
+        _fail(
+            f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror or error),
+            BAD_INPUT,
+        )
+    except MemoryError:
+        _fail("the job does not fit in memory", BAD_INPUT)
+    except PrecisionError as error:
+        _fail(f"undecided: {error}", UNDECIDED)
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
+    except Exception as error:
+        if os.environ.get("REGRETLAB_DEBUG"):
+            raise
+        # Python's own status for an exception is 1, which here would read as a violation.
+        _fail(f"internal error: {error!r}; set REGRETLAB_DEBUG=1 for the details", INTERNAL_ERROR)
+
+
+def _fail(message: str, status: int) -> None:
+    complain(message)
+    sys.exit(status)

@@ -1,0 +1,15 @@
+from . import fast as fast
+from . import reference as reference
+from . import verify as verify
+from .fast.streaming import Forecaster as Forecaster
+from .reference.algorithms.auto import Auto as Auto
+from .reference.algorithms.fixed_share import FixedShare as FixedShare
+from .reference.algorithms.generalized_share import GeneralizedShare as GeneralizedShare
+from .reference.algorithms.hedge import Hedge as Hedge
+from .reference.algorithms.past_posteriors import PastPosteriors as PastPosteriors
+from .reference.algorithms.projected import Projected as Projected
+from .reference.algorithms.rwm import RandomizedWeightedMajority as RandomizedWeightedMajority
+from .reference.algorithms.sparse_share import SparseShare as SparseShare
+from .reference.algorithms.time_varying import TimeVarying as TimeVarying
+from .reference.errors import InputError as InputError
+from .reference.errors import PrecisionError as PrecisionError

@@ -1,0 +1,172 @@
+"""regretlab audit"""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from regretlab.cli import terminal
+from regretlab.cli.options import AlgorithmOptions, AsJson, InputOptions, Jobs, Scheduler, option
+from regretlab.reference.errors import InputError
+
+if TYPE_CHECKING:
+    from regretlab.cli.series import Series
+    from regretlab.reference.budget import Budget
+    from regretlab.verify import Audit
+
+# Below this many cells in all, starting more processes costs more than it saves.
+_CELLS_WORTH_SPREADING = 300_000
+
+
+class Goal(StrEnum):
+    SWITCHES = "switches"
+    WINDOW = "window"
+    DISCOUNT = "discount"
+    SMALL_LOSS = "small-loss"
+
+
+@dataclass(frozen=True)
+class Questions:
+    switches: Annotated[
+        int | None,
+        option("Regret", "The most switches of the best path. Default: min(5, T - 1).", metavar="K"),
+    ] = None
+    window: Annotated[
+        int | None, option("Regret", "Adaptive regret, on intervals up to this long.", metavar="N")
+    ] = None
+    discount: Annotated[
+        str | None,
+        option("Regret", "Discounted regret: beta_t = X^(T - t), or a file of weights.", metavar="X|FILE"),
+    ] = None
+    comparator: Annotated[
+        str | None,
+        option("Regret", "Your own comparator: a path of names, or a non-negative table.", metavar="FILE"),
+    ] = None
+    tune_for: Annotated[
+        Goal, option("Regret", "What left-out parameters are tuned for. Default: switches.")
+    ] = Goal.SWITCHES
+    m0: Annotated[str | None, option("Regret", "The corollaries' budget on u1 + m.", metavar="X")] = None
+    u0: Annotated[str | None, option("Regret", "Their budget on U.", "--u0", "--U0", metavar="X")] = None
+    l0: Annotated[
+        str | None, option("Regret", "Their budget on the comparator's loss.", "--l0", "--L0", metavar="X")
+    ] = None
+    claim: Annotated[
+        list[str] | None,
+        option("Claims", "Check only this claim, or your own as FILE.py:NAME. Repeatable.", metavar="ID"),
+    ] = None
+    weights: Annotated[
+        str | None, option("Claims", "Audit the weights that another system logged.", metavar="LOG.csv")
+    ] = None
+    dtype: Annotated[str, option("Claims", "That system's floats. Default: float64.", metavar="TYPE")] = (
+        "float64"
+    )
+    seed: Annotated[
+        int | None, option("Claims", "Also draw an expert each round, from this seed.", metavar="N")
+    ] = None
+    digits: Annotated[int, option("Claims", "Digits to certify. Default: 30.", metavar="N")] = 30
+
+    def budget(self, rounds: int) -> "Budget | None":
+        from regretlab.reference.budget import Budget
+        from regretlab.verify.auditing import DEFAULT_SWITCHES
+
+        if (self.m0, self.u0, self.l0) == (None, None, None):
+            return None
+        usual = Budget.for_switches(
+            DEFAULT_SWITCHES if self.switches is None else max(self.switches, 0), rounds
+        )
+        return Budget(self.m0 or usual.m0, self.u0 or usual.U0, self.l0)
+
+    def arguments(self, series: "Series") -> dict[str, Any]:
+        """For `verify.audit`, with the files that the options name read."""
+        from regretlab.cli import side_files
+        from regretlab.verify import plugins
+
+        problem = series.problem
+        return {
+            "switches": self.switches,
+            "window": self.window,
+            "discount": None if self.discount is None else side_files.discount(self.discount),
+            "comparator": self.comparator and side_files.comparator(self.comparator, problem.cells.names),
+            "budget": self.budget(problem.scored.rounds),
+            "tune_for": self.tune_for.value,
+            "claims": [plugins.claim(name) for name in self.claim] if self.claim else None,
+            "weights": self.weights and side_files.weight_log(self.weights, series),
+            "dtype": self.dtype,
+            "seed": self.seed,
+            "digits": self.digits,
+        }
+
+
+def audit(
+    files: Annotated[
+        list[str],
+        typer.Argument(metavar="FILE...", help="A row a round and a column an expert; - is standard input."),
+    ],
+    source: InputOptions,
+    rule: AlgorithmOptions,
+    questions: Questions,
+    as_json: AsJson = False,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Certify an algorithm's regrets on a file, and decide every bound that applies.
+
+    The algorithm is fixed-share unless you name another. Parameters left out are tuned from its own bound.
+    """
+    from regretlab.cli.series import read_series
+    from regretlab.verify.parallel import spread
+
+    with terminal.showing_progress():
+        all_series = [series for file in files for series in read_series(file, source, questions.digits)]
+        several = len(files) > 1 or source.by is not None
+        work = [
+            _Work(
+                _title(series) if several else "",
+                rule.recipe(series.problem.cells.names),
+                series.problem,
+                questions.arguments(series),
+            )
+            for series in all_series
+        ]
+        if sum(series.problem.cells.numerators.size for series in all_series) < _CELLS_WORTH_SPREADING:
+            jobs = jobs or 1
+        audits = list(spread(_Work.run, work, jobs, scheduler))
+    _show(all_series, audits, several, as_json)
+    raise typer.Exit(min((each.exit_status for each in audits if each.exit_status), default=0))
+
+
+@dataclass(frozen=True)
+class _Work:
+    title: str
+    recipe: Any
+    problem: Any
+    arguments: dict[str, Any]
+
+    def run(self) -> "Audit":
+        from regretlab.verify import audit
+
+        try:
+            return audit(self.recipe, self.problem, **self.arguments)
+        except InputError as error:
+            raise InputError(f"{self.title}: {error}" if self.title else str(error)) from None
+
+
+def _title(series: "Series") -> str:
+    return series.file if series.name is None else f"{series.file}, series {series.name}"
+
+
+def _show(all_series: list["Series"], audits: list["Audit"], several: bool, as_json: bool) -> None:
+    from regretlab.reference.wording import printable
+    from regretlab.verify.results import FORMAT
+    from regretlab.verify.summary import summary
+
+    pairs = list(zip(all_series, audits, strict=True))
+    if as_json:
+        each = [{"file": series.file, "series": series.name, **result.to_json()} for series, result in pairs]
+        terminal.show_json({"format": FORMAT, "audits": each} if several else audits[0].to_json())
+        return
+    for index, (series, result) in enumerate(pairs):
+        if several:
+            terminal.show("\n" * bool(index) + f"== {printable(_title(series))} ==")
+        terminal.show(summary(result))

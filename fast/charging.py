@@ -1,0 +1,84 @@
+"""One row of forecasts: the combined forecast, its loss, and the linear losses that the algorithm is fed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import sympy
+
+from regretlab.fast.arithmetic import function_of
+from regretlab.fast.spaces import Array, Mass, Space
+from regretlab.reference.errors import InputError
+from regretlab.reference.losses import Loss, choose_loss, loss_function
+
+
+@dataclass(frozen=True)
+class Charging:
+    """`loss` is a formula, or a function of (x, y) that only JAX can differentiate."""
+
+    loss: Loss | Callable[[Array, Array], Array]
+    gradient: bool
+
+    @classmethod
+    def of(cls, loss: Any, has_outcomes: bool, gradient: bool | None) -> "Charging":
+        if callable(loss) and not isinstance(loss, sympy.Basic):
+            try:
+                loss = loss_function(loss)
+            except InputError:
+                return cls(loss, gradient is not False)
+        return cls(*choose_loss(loss, has_outcomes, gradient))
+
+    @property
+    def name(self) -> str:
+        return self.loss.name if isinstance(self.loss, Loss) else getattr(self.loss, "__name__", "custom")
+
+    def functions(self, xp: Any) -> tuple[Callable[..., Array], Callable[..., Array]]:
+        """The loss and its slope."""
+        if isinstance(self.loss, Loss):
+            return function_of(("x", "y"), self.loss.formula, xp), function_of(
+                ("x", "y"), self.loss.slope, xp
+            )
+        value, slope = jnp.vectorize(self.loss), jax.grad(self.loss)
+        return (value, slope) if xp is jnp else (_from_numpy(value), _from_numpy(slope))
+
+    def require_domain(
+        self, forecasts: Array, outcomes: Array, names: tuple[str, ...], rows: Any = None
+    ) -> None:
+        if isinstance(self.loss, Loss):
+            self.loss.require_domain(forecasts.reshape(-1, len(names)), outcomes.reshape(-1, 1), names, rows)
+
+
+def _from_numpy(function: Callable[..., Array]) -> Callable[..., Array]:
+    def call(x: Array, y: Array) -> Array:
+        with jax.enable_x64(True):
+            return np.asarray(function(x, y))
+
+    return call
+
+
+class Row(NamedTuple):
+    """NaN where a row has no forecast or no outcome. `weights` are those played, on the awake experts."""
+
+    prediction: Array
+    loss: Array
+    weights: Array
+
+
+def combined(space: Space, weights: Mass, forecasts: Array) -> tuple[Array, Array]:
+    """The prediction and the weights behind it. Where all forecasts agree, it is exactly theirs."""
+    xp, awake = space.xp, forecasts == forecasts
+    played = space.proportions(space.only(awake | ~awake.any(), weights))
+    anchor = forecasts[xp.where(awake, played, -1).argmax()]
+    return anchor + (played * xp.where(awake, forecasts - anchor, 0)).sum(), played
+
+
+def charges(
+    xp: Any, functions: Any, gradient: bool, prediction: Array, forecasts: Array, outcome: Array
+) -> Array:
+    """A sleeper is charged as if it had made the combined forecast."""
+    value, slope = functions
+    completed = xp.where(forecasts == forecasts, forecasts, prediction)
+    return slope(prediction, outcome) * (completed - prediction) if gradient else value(completed, outcome)

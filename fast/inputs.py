@@ -1,0 +1,73 @@
+"""Users' arrays and frames as floats, checked once."""
+
+from typing import Any
+
+import numpy as np
+
+from regretlab.fast.spaces import Array
+from regretlab.reference import shapes
+from regretlab.reference.algorithms.base import Algorithm
+from regretlab.reference.errors import InputError
+from regretlab.reference.table import Table
+
+DTYPES = ("float64", "float32")
+
+
+def as_floats(data: Any) -> tuple[Array, tuple[str, ...]]:
+    """Cells of shape (..., rounds, experts) with NaN where missing, and the experts' names."""
+    if isinstance(data, Table):
+        return data.floats(), data.names
+    cells, names = shapes.cells_and_names(data)
+    shapes.require_rounds_and_experts(cells.shape[-2:])
+    names = names or shapes.default_names(cells.shape[-1])
+    if cells.dtype.kind in "biuf" or _all_floats(cells):
+        return np.asarray(cells, np.float64), names
+    # The exact reader takes fractions and text, and says which cell is wrong.
+    return Table.of(cells.reshape(-1, len(names)), names).floats().reshape(cells.shape), names
+
+
+def _all_floats(cells: Array) -> bool:
+    return all(
+        isinstance(cell, float | None) or (isinstance(cell, int) and abs(cell) < 2**63) for cell in cells.flat
+    )
+
+
+def as_outcomes(data: Any, shape: tuple[int, ...]) -> Array:
+    """One outcome for each row of forecasts."""
+    cells = shapes.one_column(data) if len(shape) == 1 else shapes.cells_and_names(data)[0][..., None]
+    if cells.shape[:-1] != shape:
+        raise InputError(f"the forecasts need outcomes of shape {shape}, not {cells.shape[:-1]}")
+    outcomes = as_floats(cells)[0]
+    require_finite(outcomes, ("outcome",))
+    return outcomes[..., 0]
+
+
+def require_finite(cells: Array, names: tuple[str, ...]) -> None:
+    infinite = np.isinf(cells)
+    if infinite.any():
+        *series, row, column = np.argwhere(infinite)[0].tolist()
+        where = f"series {tuple(series)}, " if series else ""
+        raise InputError(f"{where}row {row + 1}, column {names[column]!r}: the cell is infinite")
+
+
+def require_runnable(algorithm: Algorithm, cells: Array, dtype: Any) -> None:
+    if np.dtype(dtype).name not in DTYPES:
+        raise InputError(f"dtype must be {' or '.join(DTYPES)}, not {dtype}")
+    if algorithm.is_a("rwm") and not algorithm.is_a("hedge") and ((cells < 0) | (cells > 1)).any():
+        raise InputError("the linear form of rwm needs losses in [0, 1]")
+
+
+def prior_of(algorithm: Algorithm, experts: int, dtype: Any) -> Array:
+    if algorithm.prior is None:
+        return np.full(experts, 1 / experts, dtype)
+    prior = np.array(algorithm.first_weights(experts), dtype)
+    if prior.min() < np.finfo(dtype).tiny:
+        raise InputError(f"a weight of the prior is below the range of {np.dtype(dtype).name}")
+    return prior
+
+
+def overflow(algorithm: Algorithm) -> InputError:
+    rule = "; or the rule returned a negative weight or NaN" if algorithm.is_a("generalized-share") else ""
+    return InputError(
+        f"the run left the range of floats: eta times the losses, or a loss, is too large{rule}"
+    )

@@ -1,0 +1,82 @@
+"""Algorithm 1 in floats, once. A variant is its mixing rule."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from regretlab.fast.spaces import Array, Mass, Space
+from regretlab.reference.algorithms.base import Algorithm
+from regretlab.reference.errors import InputError
+
+Parameters = Mapping[str, Array]
+
+
+class State(NamedTuple):
+    """After `t` rounds. `weights`, `prior` and `memory` are masses; `own` is whatever else a rule keeps."""
+
+    t: Array
+    weights: Mass
+    residue: Array
+    prior: Mass
+    memory: Mass
+    own: Any
+
+
+@dataclass(frozen=True)
+class Rule:
+    """What is compiled: the algorithm's form. Its parameters arrive at call time, so a sweep is a `vmap`."""
+
+    name: ClassVar[str]
+
+    form: Hashable = None
+
+    @classmethod
+    def of(cls, algorithm: Algorithm) -> Rule:
+        return cls()
+
+    @property
+    def keeps_history(self) -> bool:
+        return False
+
+    def parameters(self, algorithm: Algorithm, rounds: Array, experts: int) -> dict[str, Array]:
+        """Floats. One that varies is an array, with its value in each of `rounds`."""
+        return {name: as_float(name, value) for name, value in algorithm.parameters().items()}
+
+    def init(self, space: Space, prior: Array, rounds: int) -> State:
+        mass = space.of(prior)
+        return State(space.xp.zeros((), prior.dtype), mass, prior * 0, mass, (), ())
+
+    def decay(self, space: Space, losses: Array, parameters: Parameters) -> Mass:
+        """The part of a step that needs no state, and so can be done for many rounds at once."""
+        return space.exp(parameters["eta"] * (losses.min(axis=0) - losses))
+
+    def step(self, space: Space, state: State, decay: Mass, parameters: Parameters) -> State:
+        v, residue = space.posterior(state.weights, decay, state.residue)  # the loss update
+        state = self.mix(space, state._replace(t=state.t + 1), v, parameters)  # the shared update
+        return state._replace(residue=space.residue_after(v, state.weights, residue))
+
+    def mix(self, space: Space, state: State, v: Mass, parameters: Parameters) -> State:
+        """The state with the weights of round t + 1, from that round's pre-weights v."""
+        raise NotImplementedError
+
+
+def share(space: Space, alpha: Array, v: Mass, target: Mass) -> Mass:
+    return v * space.of(1 - alpha) + target * space.of(alpha)
+
+
+def as_float(name: str, exact: Any) -> float:
+    value = float(exact if exact.is_Rational else exact.evalf(20))
+    if not np.isfinite(value) or (abs(value) < np.finfo(float).tiny and exact != 0):
+        raise InputError(f"{name} is outside the range of float64; the reference can run it")
+    return value
+
+
+def with_row(space: Space, rows: Array, index: Array, row: Array) -> Array:
+    """A copy of a history with one row set."""
+    if space.xp is not np:
+        return rows.at[index.astype(int)].set(row, mode="drop")
+    return np.vstack([rows[: int(index)], row])

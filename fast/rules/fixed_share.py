@@ -1,0 +1,14 @@
+"""Fixed Share."""
+
+from dataclasses import dataclass
+
+from regretlab.fast.rules.base import Parameters, Rule, State, share
+from regretlab.fast.spaces import Mass, Space
+
+
+@dataclass(frozen=True)
+class FixedShare(Rule):
+    name = "fixed-share"
+
+    def mix(self, space: Space, state: State, v: Mass, parameters: Parameters) -> State:
+        return state._replace(weights=share(space, parameters["alpha"], v, state.prior))

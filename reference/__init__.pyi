@@ -1,0 +1,13 @@
+from . import symbols as symbols
+from . import tune as tune
+from .budget import Budget as Budget
+from .claims import Bound as Bound
+from .claims import BudgetedBound as BudgetedBound
+from .claims import RoundInequality as RoundInequality
+from .paths import best_paths as best_paths
+from .problem import relatives as relatives
+from .runs import combine as combine
+from .runs import play as play
+from .runs import run as run
+from .theorems import catalogue as catalogue
+from .theorems import claim as claim

@@ -1,0 +1,206 @@
+"""What every algorithm is: exact parameters, validated once, and a mixing rule."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
+from fractions import Fraction
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+import sympy
+
+from regretlab.reference import formula
+from regretlab.reference.arithmetic import Value
+from regretlab.reference.budget import Budget
+from regretlab.reference.errors import InputError
+from regretlab.reference.evaluation import evaluate
+from regretlab.reference.exact import fraction
+from regretlab.reference.numbers import Numbers
+from regretlab.reference.shapes import Array
+from regretlab.reference.table import Table
+
+# An int, Fraction, Decimal, str or SymPy expression when given; always SymPy's once validated.
+Parameter = Any
+
+
+@dataclass(frozen=True)
+class Domain:
+    """The values that a parameter may take."""
+
+    low: int | None = None
+    high: int | None = None
+    closed: bool = True
+
+    def __str__(self) -> str:
+        if self.high is not None:
+            return f"{'' if self.closed else 'strictly '}between {self.low} and {self.high}"
+        return "real" if self.low is None else f"{'at least' if self.closed else 'greater than'} {self.low}"
+
+    def check(self, name: str, given: Any) -> sympy.Expr:
+        try:
+            value = formula.expression(given)
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
+        margins = [] if self.low is None else [value - self.low]
+        margins += [] if self.high is None else [self.high - value]
+        if any(formula.sign(margin) not in ((0, 1) if self.closed else (1,)) for margin in margins):
+            raise InputError(f"{name} must be {self}, not {given}")
+        return value
+
+
+POSITIVE = Domain(0, closed=False)
+NON_NEGATIVE = Domain(0)
+UNIT = Domain(0, 1)
+OPEN_UNIT = Domain(0, 1, closed=False)
+REAL = Domain()
+
+
+def parameter(domain: Domain, **default: Any) -> Any:
+    return field(metadata={"domain": domain}, **default)
+
+
+class Mixing(NamedTuple):
+    """The shared update psi. It maps (y, sum(y), memory, t) to (x, memory).
+
+    v_t = y / sum(y) and p_t = x / sum(x). Normalising balls every round would soon leave them no digits.
+    """
+
+    psi: Callable[[Array, Value, Any, int], tuple[Array, Any]]
+    memory: Any = None
+    # Whether sum(x) = sum(y), which saves summing x.
+    keeps_total: bool = False
+
+
+@dataclass(frozen=True)
+class Target:
+    """What left-out parameters are tuned for."""
+
+    experts: int
+    budget: Budget
+    loss_range: Fraction = Fraction(1)
+
+
+@dataclass(frozen=True)
+class Algorithm:
+    """An instance of Algorithm 1. `prior` replaces 1/d, both in p_1 and in what is shared."""
+
+    name: ClassVar[str]
+    tuned_by: ClassVar[str] = "its own bound, for {}"
+    # Whether weights stay fractions of O(t) bits when exp(-eta) and the losses allow it.
+    stays_rational: ClassVar[bool] = False
+    # A subclass of `Learner`, for an algorithm that is more than a mixing rule.
+    learner: ClassVar[Any] = None
+
+    prior: Any = field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        for name, domain in self.domains().items():
+            object.__setattr__(self, name, domain.check(name, getattr(self, name)))
+        if self.prior is not None:
+            masses = [fraction(mass) for mass in self.prior]
+            if not masses or min(masses) <= 0:
+                raise InputError("a prior must give every expert a positive weight")
+            total = sum(masses)
+            object.__setattr__(self, "prior", tuple(mass / total for mass in masses))
+
+    @classmethod
+    def domains(cls) -> dict[str, Domain]:
+        return {each.name: each.metadata["domain"] for each in fields(cls) if "domain" in each.metadata}
+
+    @classmethod
+    def parameter_names(cls) -> tuple[str, ...]:
+        """The arguments that are numbers."""
+        return tuple(cls.domains())
+
+    @classmethod
+    def argument_names(cls) -> tuple[str, ...]:
+        return (*(each.name for each in fields(cls) if each.name != "prior"), "prior")
+
+    @classmethod
+    def tuned(cls, target: Target, **given: Any) -> Self:
+        """The algorithm with the parameters left out chosen to minimise its bound."""
+        return cls(**given)
+
+    def tuning_source(self, budget: Budget, purpose: str) -> str:
+        """Where `tuned` took the left-out parameters from. `purpose` is the budget in words."""
+        return self.tuned_by.format(purpose)
+
+    def parameters(self) -> dict[str, sympy.Expr]:
+        """The constant parameters, under the names that formulas use."""
+        return {name: getattr(self, name) for name in self.domains()}
+
+    def settings(self) -> dict[str, Any]:
+        """The arguments that rebuild this algorithm, as JSON values that lose nothing."""
+        given = {each.name: getattr(self, each.name) for each in fields(self)}
+        return {name: as_text(value) for name, value in given.items() if value is not None}
+
+    def is_a(self, kind: str) -> bool:
+        """Whether claims stated for this kind of algorithm speak of this one."""
+        return kind == self.name
+
+    def first_weights(self, experts: int) -> tuple[Fraction, ...]:
+        if self.prior is None:
+            return (Fraction(1, experts),) * experts
+        if len(self.prior) != experts:
+            raise InputError(f"the prior has {len(self.prior)} weights, but there are {experts} experts")
+        return tuple(self.prior)
+
+    def require_size(self, rounds: int, experts: int) -> None:
+        """Refuse a run that this algorithm cannot finish."""
+
+    def constant(self, name: str, numbers: Numbers) -> Value:
+        return evaluate(self.parameters()[name], {}, numbers)
+
+    def sequences(self, numbers: Numbers, rounds: int, experts: int) -> dict[str, Array]:
+        """Parameters that vary, each for rounds 0 to T."""
+        return {}
+
+    def decay(self, numbers: Numbers, losses: Table, rates: Array | None) -> Array:
+        """What multiplies the weights: exp(-eta l), with l less its round's least. `rates` if eta varies."""
+        if (base := self.rational_decay(losses)) is not None:
+            return np.asarray(numbers.number(base) ** losses.excess.astype(object))
+        rate = self.constant("eta", numbers) if rates is None else rates
+        return np.asarray(numbers.exp(losses.excess * (-rate / losses.denominator)))
+
+    def rational_decay(self, losses: Table) -> Fraction | None:
+        """exp(-eta), if that is rational and the losses are whole."""
+        eta = self.parameters().get("eta")
+        if losses.denominator > 1 or eta is None or not isinstance(eta.as_coeff_Mul()[1], sympy.log):
+            return None
+        base = sympy.exp(-eta) if abs(eta.as_coeff_Mul()[0]) == 1 else sympy.E
+        return fraction(base) if base.is_Rational else None
+
+    def mixing(self, numbers: Numbers, prior: Array, sequences: Mapping[str, Array]) -> Mixing:
+        raise NotImplementedError
+
+    def measured(self, memory: Any, rounds: int) -> dict[str, Any]:
+        """Quantities of the run that claims use, from the mixing rule's memory in the last round."""
+        return {}
+
+
+def as_text(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return [as_text(each) for each in value]
+    return value if isinstance(value, bool) else str(value)
+
+
+def best_rate(cost: sympy.Expr, target: Target) -> sympy.Expr:
+    """The eta that minimises cost/eta + eta S^2 U0/8, or 1 where there is none."""
+    if target.experts == 1 or formula.sign(cost) != 1:
+        return sympy.Integer(1)
+    return sympy.sqrt(8 * cost / target.budget.U0) / target.loss_range
+
+
+def sharing_cost(target: Target, alpha: Any, spread: Any, entries: Any = 0) -> sympy.Expr:
+    """entries ln d + m0 ln(spread/alpha) + (U0 - m0) ln(1/(1 - alpha)), the bracket that eta divides.
+
+    At alpha = 0 and 1 only comparators that never enter, or never stay, have a finite bound.
+    """
+    alpha, d = UNIT.check("alpha", alpha), sympy.Integer(target.experts)
+    m0, U0 = sympy.Rational(target.budget.m0), sympy.Rational(target.budget.U0)
+    if alpha == 0:
+        return sympy.log(d)
+    if alpha == 1:
+        return entries * sympy.log(d) + U0 * sympy.log(spread)
+    return entries * sympy.log(d) + m0 * sympy.log(spread / alpha) + (U0 - m0) * sympy.log(1 / (1 - alpha))

@@ -1,0 +1,65 @@
+"""Corollaries: a bound in the budgets m0, U0 and L0, for the comparators within them."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+from regretlab.reference.budget import Budget
+from regretlab.reference.claims.base import Claim, Finding, Sides
+from regretlab.reference.claims.budget_programme import largest_regret
+from regretlab.reference.claims.evidence import Evidence
+from regretlab.reference.comparator import Comparator
+from regretlab.reference.evaluation import is_infinite
+from regretlab.reference.ledger import to_grid
+from regretlab.reference.symbols import L0
+
+
+@dataclass(frozen=True, eq=False)
+class BudgetedBound(Claim):
+    @property
+    def limits_loss(self) -> bool:
+        return bool(self.bound.has(L0) or any(value.has(L0) for value in self.tuning.values()))
+
+    @property
+    def scope(self) -> str:
+        return f"every u in R_+^(d x T) with u1 + m <= m0, U <= U0{', L <= L0' if self.limits_loss else ''}"
+
+    def budget(self, evidence: Evidence) -> Budget | str:
+        """The budget to check, or what is missing to know it."""
+        budget = evidence.question.budget
+        if budget is None:
+            return "it needs the budgets m0 and U0"
+        if not self.limits_loss:
+            return Budget(budget.m0, budget.U0)
+        return "it needs a budget L0 on the comparator's loss" if budget.L0 is None else budget
+
+    def given(self, evidence: Evidence) -> dict[str, Any] | str:
+        budget = self.budget(evidence)
+        return budget if isinstance(budget, str) else budget.values(evidence.loss_range)
+
+    def limit(self, evidence: Evidence) -> Any:
+        given = self.given(evidence)
+        assert not isinstance(given, str)
+        return evidence.amount(self.bound, given)
+
+    def sides(self, evidence: Evidence, comparator: Comparator) -> Sides | None:
+        budget, used = self.budget(evidence), comparator.totals(evidence.losses)
+        assert isinstance(budget, Budget)
+        too_lossy = budget.L0 is not None and used["L"] > budget.L0
+        if used["u1"] + used["m"] > budget.m0 or used["U"] > budget.U0 or too_lossy:
+            return None
+        return Sides(comparator.regret(evidence.losses, evidence.excess_losses), self.limit(evidence))
+
+    def decide(self, evidence: Evidence) -> Finding:
+        budget, ledger, limit = self.budget(evidence), evidence.ledger, self.limit(evidence)
+        assert isinstance(budget, Budget)
+        if is_infinite(limit):
+            return Finding(limit)
+        value, stretches = largest_regret(ledger, budget)
+        regret = (
+            ledger.ball(value, ledger.error * budget.m0) if ledger.error else Fraction(value) / ledger.unit
+        )
+        (near,), error = to_grid(limit, ledger.unit)
+        trivial = largest_regret(ledger.at_worst, budget, near - error)[0] <= near - error
+        sides = Sides(regret, limit)
+        return Finding(sides.slack, sides, stretches, trivial)

@@ -1,0 +1,207 @@
+"""The value of a SymPy formula in any arithmetic.
+
+Rational parts stay exact and infinities are kept, so 0 * inf = 0 is decided on an exact zero.
+"""
+
+import math
+import operator
+from collections.abc import Mapping
+from fractions import Fraction
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import sympy
+
+from regretlab.reference import limits
+from regretlab.reference.arithmetic import Arithmetic, Value
+from regretlab.reference.errors import InputError
+from regretlab.reference.symbols import h
+
+# By symbol name. A sequence x[0..T] stands under "x[]", and the rounds that t runs over under ROUNDS.
+Values = Mapping[str, Any]
+ROUNDS = "rounds"
+
+
+def is_infinite(value: Any) -> bool:
+    """Whether this is +inf, -inf or the NaN of inf - inf, as `extended_value` gives them."""
+    return isinstance(value, float) and not math.isfinite(value)
+
+
+def extended_value(formula: sympy.Expr, values: Values, ops: Arithmetic) -> Any:
+    """A Fraction where the value is plainly rational, a float where it is infinite, else a value of `ops`."""
+    return _Evaluation(values, ops).of(formula)
+
+
+def evaluate(formula: sympy.Expr, values: Values, ops: Arithmetic) -> Value:
+    """A finite formula's value in `ops`."""
+    value = extended_value(formula, values, ops)
+    if is_infinite(value):
+        raise InputError(f"{formula} is not finite here")
+    return lift(value, ops)
+
+
+def lift(value: Any, ops: Arithmetic) -> Value:
+    return ops.number(value) if isinstance(value, Fraction) else value
+
+
+def at_rounds(values: Values, rounds: Any, ops: Arithmetic) -> Values:
+    """Let t run over these rounds, an array of integers."""
+    return {**values, ROUNDS: rounds, "t": ops.number(rounds)}
+
+
+class _Evaluation:
+    def __init__(self, values: Values, ops: Arithmetic) -> None:
+        self.values, self.ops = values, ops
+
+    def of(self, node: sympy.Expr) -> Any:
+        if node.is_Rational:
+            return Fraction(node.p, node.q)
+        if node.is_Indexed:
+            return self._look_up(f"{node.base.name}[]")[self._round(node.indices[0])]
+        if node.is_Symbol:
+            value = self._look_up(node.name)
+            return Fraction(value) if isinstance(value, int) else value
+        if node is sympy.E:
+            return self._exp(Fraction(1))
+        if isinstance(node, sympy.Sum):
+            return self._over_rounds(node)
+        if isinstance(node, h):
+            return self.of(node.written_out())
+        operation = _OPERATIONS.get(node.func)
+        if operation is None:
+            raise InputError(f"{node} cannot be evaluated")
+        return operation(self, *map(self.of, node.args))
+
+    def _look_up(self, name: str) -> Any:
+        if name not in self.values:
+            raise InputError(f"{name} has no value here")
+        return self.values[name]
+
+    def _round(self, index: sympy.Expr) -> Any:
+        offset, letter = index.as_coeff_Add()
+        if letter.is_zero:
+            return int(offset)
+        return int(offset) + (self.values[ROUNDS] if letter.name == "t" else int(self.values[letter.name]))
+
+    def _over_rounds(self, node: sympy.Sum) -> Any:
+        ((_, first, last),) = node.limits
+        rounds = np.arange(self._round(first), self._round(last) + 1)
+        if not rounds.size:
+            return Fraction(0)
+        terms = extended_value(node.function, at_rounds(self.values, rounds, self.ops), self.ops)
+        return self.ops.sum(terms) if np.ndim(terms) else self._multiply(terms, Fraction(rounds.size))
+
+    def _lift(self, value: Any) -> Value:
+        return lift(value, self.ops)
+
+    def _add(self, *terms: Any) -> Any:
+        if infinite := [term for term in terms if is_infinite(term)]:
+            return sum(infinite)
+        exact, rest = _split(terms)
+        constant = sum(exact, Fraction(0))
+        if not rest:
+            return constant
+        return reduce(operator.add, [*rest, self._lift(constant)] if constant else rest)
+
+    def _multiply(self, *factors: Any) -> Any:
+        exact, rest = _split(factors)
+        constant = math.prod(exact, start=Fraction(1))
+        if not rest or not constant:
+            return constant
+        if any(map(is_infinite, rest)):
+            return math.inf * math.prod(map(_sign, factors))
+        # Scalars first, so that an array is multiplied once.
+        ordered = sorted(rest, key=np.ndim)
+        return reduce(operator.mul, ordered if constant == 1 else [self._lift(constant), *ordered])
+
+    def _power(self, base: Any, exponent: Any) -> Any:
+        if is_infinite(exponent):
+            return self._exp(self._multiply(exponent, self._log(base)))
+        if is_infinite(base) or (isinstance(base, Fraction) and not base):
+            if isinstance(exponent, Fraction) and not exponent:
+                return Fraction(1)
+            if base != 0 and base != math.inf:
+                return math.nan
+            grows = _sign(exponent) * (1 if base else -1)
+            return Fraction(0) if grows < 0 else math.inf * grows
+        if isinstance(base, Fraction) and (exact := _exact_power(base, exponent)) is not None:
+            return exact
+        base = self._lift(base)
+        if not isinstance(exponent, Fraction) or exponent.denominator > 2 or abs(exponent) > 64:
+            return self.ops.power(base, self._lift(exponent))
+        if exponent.denominator == 2:
+            base = self.ops.sqrt(base)
+        whole = abs(exponent.numerator)
+        result = base if whole == 1 else self.ops.power(base, whole)
+        return 1 / result if exponent < 0 else result
+
+    def _exp(self, x: Any) -> Any:
+        if is_infinite(x):
+            return Fraction(0) if x < 0 else x
+        return Fraction(1) if isinstance(x, Fraction) and not x else self.ops.exp(self._lift(x))
+
+    def _log(self, x: Any) -> Any:
+        if is_infinite(x):
+            return x if x > 0 else math.nan
+        if isinstance(x, Fraction) and x in (0, 1):
+            return Fraction(0) if x else -math.inf
+        return self.ops.log(self._lift(x))
+
+    def _abs(self, x: Any) -> Any:
+        return abs(x) if isinstance(x, Fraction) or is_infinite(x) else self.ops.abs(x)
+
+    def _signum(self, x: Any) -> Any:
+        return Fraction((x > 0) - (x < 0)) if isinstance(x, Fraction) else self.ops.sign(x)
+
+    def _step(self, x: Any, at_zero: Fraction) -> Any:
+        sign = self._signum(x)
+        return self._add(self._multiply(sign, sign, 1 / Fraction(2) - at_zero), sign / 2, at_zero)
+
+    def _largest(self, *choices: Any) -> Any:
+        if infinite := [choice for choice in choices if is_infinite(choice) and choice != -math.inf]:
+            return sum(infinite)
+        exact, rest = _split(tuple(choice for choice in choices if not is_infinite(choice)))
+        if not rest:
+            return max(exact, default=-math.inf)
+        return reduce(self.ops.maximum, [*rest, *map(self._lift, exact)])
+
+    def _least(self, *choices: Any) -> Any:
+        return -self._largest(*(-choice for choice in choices))
+
+
+_OPERATIONS: dict[Any, Any] = {
+    sympy.Add: _Evaluation._add,
+    sympy.Mul: _Evaluation._multiply,
+    sympy.Pow: _Evaluation._power,
+    sympy.exp: _Evaluation._exp,
+    sympy.log: _Evaluation._log,
+    sympy.Abs: _Evaluation._abs,
+    sympy.sign: _Evaluation._signum,
+    sympy.Heaviside: _Evaluation._step,
+    sympy.Max: _Evaluation._largest,
+    sympy.Min: _Evaluation._least,
+}
+
+
+def _split(values: tuple[Any, ...]) -> tuple[list[Fraction], list[Any]]:
+    exact = [value for value in values if isinstance(value, Fraction)]
+    return exact, [value for value in values if not isinstance(value, Fraction)]
+
+
+def _sign(value: Any) -> float:
+    """NaN where the sign is not certain."""
+    return 1 if np.all(value > 0) else -1 if np.all(value < 0) else math.nan
+
+
+def _exact_power(base: Fraction, exponent: Any) -> Fraction | None:
+    if base == 1:
+        return base
+    if not isinstance(exponent, Fraction):
+        return None
+    if exponent.denominator == 2 and base > 0:
+        root = Fraction(math.isqrt(base.numerator), math.isqrt(base.denominator))
+        return _exact_power(root, exponent * 2) if root * root == base else None
+    height = max(base.numerator.bit_length(), base.denominator.bit_length())
+    small = exponent.denominator == 1 and abs(exponent) * height <= limits.POWER_BITS
+    return base**exponent.numerator if small else None

@@ -1,0 +1,65 @@
+"""Working precision: scoped, and raised until the digits asked for are certified or the cap is reached."""
+
+import math
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from numbers import Integral
+from typing import TypeVar
+
+import flint
+
+from regretlab.reference import limits
+from regretlab.reference.errors import InputError, PrecisionError
+
+DEFAULT_DIGITS = 30
+Result = TypeVar("Result")
+
+_ONE_PRECISION_AT_A_TIME = threading.RLock()  # Arb's precision belongs to the process, not the thread
+
+
+class PrecisionLostError(PrecisionError):
+    """The balls lost their digits after this share of the run."""
+
+    def __init__(self, share_done: float = 0.5) -> None:
+        super().__init__("the enclosures lost their digits")
+        self.share_done = share_done
+
+
+@contextmanager
+def working_precision(bits: int) -> Iterator[None]:
+    with _ONE_PRECISION_AT_A_TIME, flint.ctx.workprec(bits):
+        yield
+
+
+def current_bits() -> int:
+    return int(flint.ctx.prec)
+
+
+def bits_for(digits: int) -> int:
+    if not isinstance(digits, Integral) or digits < 1:
+        raise InputError(f"digits must be a whole number of at least 1, not {digits!r}")
+    limits.require_within(digits, limits.DIGITS, "the number of digits")
+    return math.ceil(digits * math.log2(10))
+
+
+def certify(attempt: Callable[[], tuple[Result, bool]], needed: int, rounds: int, experts: int) -> Result:
+    """Repeat `attempt`, which returns a result and whether it is good enough, at rising precision.
+
+    At the cap the last result is returned, good enough or not. `needed` is in bits.
+    """
+    # Radii add up over the rounds, and again in a sum over them. Arb computes in 64-bit words.
+    bits = -(-(needed + 3 * rounds.bit_length() + 24) // 64) * 64
+    cap = max(limits.precision_cap(rounds * experts), 2 * bits)
+    while True:
+        growth = 2.0
+        try:
+            with working_precision(bits):
+                result, good_enough = attempt()
+            if good_enough or bits == cap:
+                return result
+        except PrecisionLostError as lost:
+            if bits == cap:
+                raise PrecisionError(f"{lost}, even at the cap of {cap:,} bits") from None
+            growth = min(max(growth, 1.1 / lost.share_done), 8)
+        bits = min(cap, int(bits * growth))

@@ -1,0 +1,260 @@
+"""What an algorithm is run on, exactly: a table of losses, or forecasts with their outcomes and loss."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from flint import arb
+
+from regretlab.reference import shapes, timing
+from regretlab.reference.arithmetic import Value
+from regretlab.reference.errors import InputError
+from regretlab.reference.evaluation import evaluate, extended_value
+from regretlab.reference.losses import LINEAR, Loss, choose_loss
+from regretlab.reference.numbers import BALLS, RATIONALS, Numbers
+from regretlab.reference.precision import (
+    DEFAULT_DIGITS,
+    PrecisionLostError,
+    bits_for,
+    certify,
+    working_precision,
+)
+from regretlab.reference.shapes import Array
+from regretlab.reference.table import Table, integers
+
+# Rounded values carry this many bits beyond the digits that results are certified to.
+_SPARE_BITS = 92
+
+
+def nearest(ball: arb) -> int:
+    """The nearest integer, certainly."""
+    integer = (ball + 0.5).floor().unique_fmpz()
+    if integer is None:
+        raise PrecisionLostError
+    return int(integer)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A missing cell is a sleeping expert. A row with no outcome, or no expert awake, is not scored."""
+
+    cells: Table
+    outcomes: Table | None
+    loss: Loss
+    gradient: bool
+    blocks: Array
+    # Whatever is irrational, or depends on the weights, is rounded this many bits below the data's last place.
+    bits: int
+
+    @classmethod
+    def of(
+        cls,
+        cells: Any,
+        outcomes: Any = None,
+        *,
+        loss: Any = None,
+        gradient: bool | None = None,
+        blocks: Any = None,
+        digits: int = DEFAULT_DIGITS,
+        rows: Sequence[int] | None = None,
+    ) -> Problem:
+        """`rows` are the numbers by which messages name the rows."""
+        table, bits = Table.of(cells), bits_for(digits) + _SPARE_BITS
+        if outcomes is not None and not isinstance(outcomes, Table):
+            outcomes = Table.of(shapes.one_column(outcomes), ["outcome"])
+        if outcomes is not None and outcomes.rounds != table.rounds:
+            raise InputError(f"there are {table.rounds} rows of forecasts, but {outcomes.rounds} outcomes")
+        function, gradient = choose_loss(loss, outcomes is not None, gradient)
+        if function is not LINEAR:
+            function.require_domain(_rank(table), _rank(outcomes or table), table.names, rows)
+        return cls(table, outcomes, function, gradient, timing.block_numbers(blocks, table.rounds), bits)
+
+    @cached_property
+    def is_scored(self) -> Array:
+        awake = self.cells.present.any(axis=1)
+        return np.asarray(awake if self.outcomes is None else awake & self.outcomes.present[:, 0])
+
+    @cached_property
+    def round_of_row(self) -> Array:
+        """Counted from 0."""
+        return timing.rounds_before(self.blocks, self.is_scored)
+
+    @cached_property
+    def scored(self) -> Problem:
+        """The scored rows alone. What follows is for such a problem."""
+        rows = self.is_scored
+        if rows.all():
+            return self
+        if not rows.any():
+            raise InputError(
+                "no row has both a forecast and an outcome" if self.outcomes else "every cell is missing"
+            )
+        outcomes = self.outcomes and self.outcomes.rows(rows)
+        return replace(self, cells=self.cells.rows(rows), outcomes=outcomes, blocks=self.round_of_row[rows])
+
+    @cached_property
+    def starts(self) -> Array:
+        """The first row of each round."""
+        return np.flatnonzero(np.diff(self.blocks, prepend=-1))
+
+    @property
+    def rounds(self) -> int:
+        return len(self.starts)
+
+    @property
+    def has_blocks(self) -> bool:
+        return self.rounds < self.cells.rounds
+
+    @property
+    def feeds_back(self) -> bool:
+        """Whether what the algorithm is fed depends on its weights."""
+        return self.gradient or self.cells.missing is not None
+
+    @property
+    def is_plain(self) -> bool:
+        return self.loss is LINEAR and not self.feeds_back and not self.has_blocks
+
+    @property
+    def unit(self) -> int:
+        """Rounded losses are multiples of 1/unit."""
+        return (self.cells.denominator * (self.outcomes.denominator if self.outcomes else 1)) << self.bits
+
+    def by_round(self, rows: Table) -> Table:
+        """Sums over each block. An expert that sleeps in part of a block is missing from it."""
+        if not self.has_blocks:
+            return rows
+        sums = np.add.reduceat(integers(rows.numerators, rows.rounds), self.starts)
+        return Table(sums, rows.denominator, rows.names, np.logical_or.reduceat(~rows.present, self.starts))
+
+    def loss_of(
+        self, forecasts: Value, numbers: Numbers, rows: Any = slice(None), formula: Any = None
+    ) -> Value:
+        """The loss, or another formula in x and y, of forecasts that have a row for each of `rows`."""
+        values = {"x": forecasts}
+        if self.outcomes is not None:
+            values["y"] = as_numbers(self.outcomes.rows(rows), numbers)
+        return evaluate(self.loss.formula if formula is None else formula, values, numbers)
+
+    def combined(self, weights: Array, numbers: Numbers, rows: Any = slice(None)) -> Array:
+        """A column of combined forecasts, from weights at any scale, renormalised on the awake experts."""
+        cells = self._completed.rows(rows)
+        awake = weights if self.cells.missing is None else weights * self.cells.present[rows].astype(int)
+        above_least = (awake * cells.excess).sum(axis=1) / awake.sum(axis=1)
+        return np.asarray((above_least + cells.floors) / cells.denominator)[:, None]
+
+    @cached_property
+    def _completed(self) -> Table:
+        """A sleeper's cell repeats an awake one, which keeps it within every loss's domain."""
+        cells = self.cells
+        if cells.missing is None:
+            return cells
+        awake = np.take_along_axis(cells.numerators, cells.present.argmax(axis=1)[:, None], axis=1)
+        return Table(np.where(cells.missing, awake, cells.numerators), cells.denominator, cells.names)
+
+    @property
+    def rounding(self) -> Fraction:
+        """How far a cell of `incurred` can be from the expert's true loss."""
+        return Fraction(0 if self.loss.is_piecewise_polynomial else 1, self.unit)
+
+    @cached_property
+    def incurred(self) -> Table:
+        """The experts' own losses."""
+        cells = self.cells
+        if self.loss is LINEAR:
+            return cells
+        if self.loss.is_piecewise_polynomial:
+            exact = self.loss_of(as_numbers(self._completed, RATIONALS), RATIONALS)
+            tops, bottoms = np.frompyfunc(lambda loss: (int(loss.p), int(loss.q)), 1, 2)(exact)
+            return Table.of_ratios(tops, bottoms, cells.names, cells.missing)
+
+        def attempt() -> tuple[Array, bool]:
+            losses = self.loss_of(as_numbers(self._completed, BALLS), BALLS)
+            return np.frompyfunc(nearest, 1, 1)(losses * self.unit), True
+
+        self._require_finite_losses()
+        rounded = certify(attempt, self.unit.bit_length() + 32, cells.rounds, cells.experts)
+        return Table(rounded, self.unit, cells.names, cells.missing)
+
+    def _require_finite_losses(self) -> None:
+        with working_precision(self.unit.bit_length() + 64):
+            losses = self.loss_of(as_numbers(self._completed, BALLS), BALLS)
+        finite = np.frompyfunc(lambda loss: loss.is_finite() and abs(loss) < arb(10) ** 5000, 1, 1)(losses)
+        for row, column in np.argwhere(~finite.astype(bool))[:1]:
+            raise InputError(
+                f"scored row {row + 1}, column {self.cells.names[column]!r}: the loss is not finite"
+            )
+
+    @cached_property
+    def largest_exp_concave_eta(self) -> Fraction | None:
+        if self.loss.exp_concavity is None or self.gradient or self.has_blocks:
+            return None
+        largest = self.incurred.largest or Fraction(1, self.unit)
+        return Fraction(extended_value(self.loss.exp_concavity, {"largest": largest}, BALLS))
+
+    def range_before_running(self) -> Fraction:
+        """A range S for what any weights would be fed, so that parameters can be tuned before the run."""
+        cells = self._completed
+        if self.gradient:
+            ends = np.stack([cells.floors, cells.numerators.max(axis=1)], axis=1)
+            with working_precision(self.bits):
+                slopes = self.loss_of(ends * BALLS.number(cells.value(1)), BALLS, formula=self.loss.slope)
+                steepest = BALLS.max(abs(np.broadcast_to(slopes, ends.shape)).T)
+                ranges = np.add.reduceat(steepest * cells.excess.max(axis=1), self.starts) / cells.denominator
+                return rounded_up(BALLS.max(ranges)) or Fraction(1)
+        losses = self.incurred
+        if cells is self.cells:
+            return loss_range(self.by_round(losses), self.loss is LINEAR)
+        highest = np.where(losses.present, losses.numerators, losses.numerators.min()).max(axis=1)
+        lowest = np.where(losses.present, losses.numerators, losses.numerators.max()).min(axis=1)
+        if (
+            self.loss.needs_outcome
+        ):  # a sleeper is charged the combined forecast's loss, which can be lower still
+            lowest = np.minimum(lowest, 0)
+        extremes = Table(np.stack([lowest, highest], axis=1), losses.denominator, ("lowest", "highest"))
+        return loss_range(self.by_round(extremes), self.loss is LINEAR)
+
+
+def loss_range(losses: Table, as_given: bool = True) -> Fraction:
+    """S: the paper's 1 for given losses within [0, 1], else the widest range of a round, or 1 if that is 0."""
+    if as_given and losses.in_unit_interval:
+        return Fraction(1)
+    return losses.widest_range or Fraction(1)
+
+
+def as_numbers(table: Table, numbers: Numbers) -> Array:
+    return np.asarray(table.numerators.astype(object) * numbers.one / table.denominator)
+
+
+def rounded_up(ball: arb, digits: int = 6) -> Fraction:
+    """A short decimal strictly above the ball, or 0 for an exact zero."""
+    if not ball.is_finite():
+        raise InputError("the loss has no finite slope at some forecast")
+    if ball == 0:
+        return Fraction(0)
+    unit = Fraction(10) ** (int(ball.upper().log_base(10).mid().floor().fmpz()) + 1 - digits)
+    return (int((ball / BALLS.number(unit)).upper().floor().fmpz()) + 1) * unit
+
+
+def relatives(prices: Any, digits: int = DEFAULT_DIGITS, rows: Sequence[int] | None = None) -> Table:
+    """Each price over the one before, rounded as `Problem.bits` says. Missing where either is."""
+    table = Table.of(prices)
+    choose_loss("log-wealth", False, None)[0].require_domain(_rank(table), _rank(table), table.names, rows)
+    if table.rounds < 2:
+        raise InputError("prices need at least two rows")
+    values = np.where(table.present, table.numerators, 1).astype(object)
+    unit = 1 << (bits_for(digits) + _SPARE_BITS + int(values.max()).bit_length())
+    rounded = (2 * values[1:] * unit + values[:-1]) // (2 * values[:-1])
+    missing = ~(table.present[1:] & table.present[:-1])
+    return Table(np.where(missing, 0, rounded), unit, table.names, missing)
+
+
+def _rank(table: Table) -> Array:
+    """Floats that compare with 0 and 1 as the exact cells do."""
+    cells, one = table.numerators.astype(object), table.denominator
+    ranks = np.select([cells < 0, cells == 0, cells < one, cells == one], [-1, 0, 0.5, 1], 2)
+    return np.where(table.present, ranks, np.nan)

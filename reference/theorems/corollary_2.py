@@ -1,0 +1,50 @@
+"""Corollary 2: adaptive regret."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+from regretlab.reference import regret
+from regretlab.reference.claims import Claim, Evidence, Finding, Sides, Status
+from regretlab.reference.comparator import Comparator
+from regretlab.reference.symbols import U0, m0, tau0
+from regretlab.reference.theorems.corollary_1 import COROLLARY_1
+
+
+@dataclass(frozen=True, eq=False)
+class WindowBound(Claim):
+    @property
+    def scope(self) -> str:
+        return "every expert on every interval of at most tau0 rounds"
+
+    def given(self, evidence: Evidence) -> dict[str, Any] | str:
+        window = evidence.question.window
+        return {"tau0": window} if window else "it needs a window"
+
+    def sides(self, evidence: Evidence, comparator: Comparator) -> Sides | None:
+        used, window = comparator.totals(evidence.losses), evidence.question.window or 0
+        if used["u1"] + used["m"] > 1 or used["U"] > window:
+            return None
+        limit = evidence.amount(self.bound, {"tau0": window})
+        return Sides(comparator.regret(evidence.losses, evidence.excess_losses), limit)
+
+    def decide(self, evidence: Evidence) -> Finding:
+        window = evidence.question.window or 0
+        ledgers = (evidence.ledger, evidence.ledger.at_worst)
+        actual, at_worst = (regret.adaptive(ledger, ledger.gains, window) for ledger in ledgers)
+        sides = Sides(actual.value, evidence.amount(self.bound, {"tau0": window}))
+        trivial = Sides(at_worst.value, sides.right).slack >= 0
+        return Finding(sides.slack, sides, ((actual.against, Fraction(1)),), trivial)
+
+
+ONE_INTERVAL = {m0: 1, U0: tau0}
+
+COROLLARY_2 = WindowBound(
+    "corollary-2",
+    COROLLARY_1.bound.subs(ONE_INTERVAL),
+    source="Corollary 2",
+    status=Status.PRINTED,
+    algorithms=("fixed-share",),
+    tuning={name: value.subs(ONE_INTERVAL) for name, value in COROLLARY_1.tuning.items()},
+    note="The bound is at most sqrt(tau0/2 ln(e d tau0)).",
+)

@@ -1,0 +1,129 @@
+"""Mixing past posteriors: an expert that returns pays for the pre-weights from when it left."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import sympy
+from sympy import IndexedBase, Sum, log
+
+from regretlab.reference import progress
+from regretlab.reference.algorithms.past_posteriors import PastPosteriors
+from regretlab.reference.claims import Bound, Evidence, Finding, Status
+from regretlab.reference.claims.comparator_bound import on_off_finding, sizes_by_expert
+from regretlab.reference.claims.prices import Prices, prices_of
+from regretlab.reference.comparator import Comparator
+from regretlab.reference.evaluation import Values, is_infinite
+from regretlab.reference.ledger import Ledger, to_grid
+from regretlab.reference.numbers import BALLS
+from regretlab.reference.shapes import Array
+from regretlab.reference.symbols import D, T, U, alpha, d, eta, n, s, symbol, t
+
+# c[s, t] is the mass that is on in round t and was last on in round s - 1; beta[t, s] is v_s's share of p_t.
+c, beta = IndexedBase("c", real=True), IndexedBase("beta", real=True)
+
+
+@dataclass(frozen=True, eq=False)
+class ReturnBound(Bound):
+    """The bound is linear in c, so the worst comparator comes from a programme on the last round on."""
+
+    def _with(self, returns: Any) -> sympy.Expr:
+        """The bound, with this in place of the double sum."""
+        return self.bound.xreplace(dict.fromkeys(self.bound.atoms(Sum), returns))
+
+    def _charge(self, share: Any) -> sympy.Expr:
+        """What a unit of c[s, t] costs when beta[t, s] is `share`."""
+        marker = sympy.Dummy()
+        terms = (each.function.diff(c[s, t]) for each in self.bound.atoms(Sum))
+        return self._with(marker).diff(marker) * sympy.Add(*terms).xreplace({beta[t, s]: share})
+
+    @property
+    def prices(self) -> Prices | None:
+        """Those of the uniform past, where the price of returning does not depend on s."""
+        plain = prices_of(self._with(sympy.Integer(0)))
+        return plain and plain._replace(
+            enter=plain.enter + self._charge(alpha / (t - 1)), stay=plain.stay + self._charge(1 - alpha)
+        )
+
+    def _shares(self, evidence: Evidence, now: int) -> Array:
+        assert isinstance(evidence.algorithm, PastPosteriors)
+        return evidence.algorithm.past_shares(BALLS, now)
+
+    def bound_on(self, evidence: Evidence, comparator: Comparator, more: Values) -> Any:
+        if evidence.algorithm.is_a("uniform-past") or evidence.values["alpha"] == 0:
+            entering, staying = self._charge(alpha / (t - 1)), self._charge(1 - alpha)
+            totals = comparator.totals(evidence.losses)
+            returns = Sum(D[t] * entering, (t, 2, T)) if totals["m"] else 0
+            if totals["m"] and evidence.values["alpha"] == 0:
+                return math.inf
+            linear = self._with(sympy.Integer(0)) + returns + symbol("K") * staying
+            return Bound(self.id, linear).bound_on(evidence, comparator, more)
+        cells, returned = comparator.mass.numerators.astype(object), BALLS.zero
+        for now in (np.flatnonzero((np.diff(cells, axis=0) > 0).any(axis=1)) + 2).tolist():
+            # c[s, now] for s < now, straight from its definition.
+            since = np.maximum.accumulate(cells[now - 2 :: -1])[::-1]
+            last_on = np.vstack([cells[now - 1], np.minimum(cells[now - 1], cells[: now - 2])])
+            charges = evidence.amount(
+                self._charge(alpha * _SHARE), {**more, "share": self._shares(evidence, now)}
+            )
+            returned += np.maximum(last_on - since, 0).sum(axis=1).dot(charges)
+        rest = self._with(sympy.Integer(0)) + symbol("K") * self._charge(1 - alpha)
+        value = Bound(self.id, rest).bound_on(evidence, comparator, more)
+        return value if is_infinite(value) else BALLS.number(value) + returned / comparator.mass.denominator
+
+    def by_expert(self, evidence: Evidence, ledger: Ledger) -> Iterator[Finding]:
+        if evidence.algorithm.is_a("uniform-past") or evidence.values["alpha"] == 0:
+            yield from super().by_expert(evidence, ledger)
+            return
+        plain = prices_of(self._with(sympy.Integer(0)))
+        assert plain is not None
+        losses, error = ledger.losses, ledger.error
+
+        def on_grid(price: sympy.Expr, more: Values | None = None) -> Array:
+            nonlocal error
+            near, own_error = to_grid(evidence.amount(price, more), ledger.unit)
+            error += own_error
+            return near
+
+        # on[t]: the best sum of a comparator that is on in round t. on[0] stands for "never yet".
+        on = np.zeros((losses.rounds + 1, losses.experts), object)
+        came_from = np.zeros(on.shape, int)
+        on[1] = ledger.gains[0] - on_grid(plain.first)
+        staying, entering = plain.stay + self._charge(1 - alpha), plain.enter + self._charge(alpha * _SHARE)
+        may_stay = not is_infinite(evidence.amount(staying))
+        for now in range(2, losses.rounds + 1):
+            prices = np.resize(on_grid(entering, {"share": self._shares(evidence, now)}), now - 1)
+            prices = np.append(prices, on_grid(staying)) if may_stay else prices
+            options = on[: len(prices)] - prices[:, None]
+            came_from[now] = options.argmax(axis=0)
+            on[now] = ledger.gains[now - 1] + options[came_from[now], range(losses.experts)]
+            progress.report(self.id, now**2, losses.rounds**2)
+        for expert, sizes in enumerate(sizes_by_expert(evidence)):
+            last = int(on[1:, expert].argmax()) + 1
+            slack = BALLS.number(evidence.amount(plain.once, sizes)) - ledger.ball(on[last, expert], error)
+            yield on_off_finding(ledger, expert, _intervals(came_from[:, expert], last), slack)
+
+
+_SHARE = symbol("share")
+
+
+def _intervals(came_from: Array, last: int) -> list[tuple[int, int]]:
+    intervals: list[tuple[int, int]] = []
+    while last:
+        joins = intervals and intervals[-1][0] == last + 1
+        intervals.append((last, intervals.pop()[1] if joins else last))
+        last = int(came_from[last])
+    return intervals[::-1]
+
+
+PAST_POSTERIORS = ReturnBound(
+    "past-posteriors",
+    n * log(d) / eta + eta * U / 8 + Sum(c[s, t] * log(1 / beta[t, s]), (s, 1, t), (t, 2, T)) / eta,
+    source="Section 7.2, after Bousquet and Warmuth",
+    status=Status.DERIVED,
+    algorithms=("past-posteriors",),
+    any_prior=True,
+    note="c[s, t] is the mass that is on in round t and was last on in round s - 1 (never, for s = 1).",
+)

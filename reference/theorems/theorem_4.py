@@ -1,0 +1,53 @@
+"""Theorem 4: time-varying parameters. As printed it uses alpha_t for alpha_{t-1}, and a term can be negative."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sympy import Sum, log
+
+from regretlab.reference.claims import Bound, Evidence, Status
+from regretlab.reference.symbols import D, T, alphas, d, etas, m, norm, t, u1
+
+
+@dataclass(frozen=True, eq=False)
+class ScheduleBound(Bound):
+    def given(self, evidence: Evidence) -> dict[str, Any] | str:
+        shares = evidence.values["alpha[]"]
+        if not self.bound.has(alphas[T]):
+            return {} if (shares[1:-1] > 0).all() else "it needs every alpha_t > 0"
+        if (shares[1:] > shares[:-1]).any():
+            return "it needs a non-increasing alpha_t"
+        inside = (shares[min(2, len(shares) - 1) :] < 1).all() and shares[-1] > 0
+        return {} if inside else "it needs 0 < alpha_t < 1 after round 1"
+
+    def requirements(self) -> list[str]:
+        shares = "non-increasing alpha_t in (0, 1)" if self.bound.has(alphas[T]) else "0 < alpha_t <= 1"
+        return [*super().requirements(), "non-increasing eta_t", shares]
+
+
+LEARNING = log(d) * (u1 / etas[1] + Sum(norm[t] * (1 / etas[t] - 1 / etas[t - 1]), (t, 2, T))) + Sum(
+    norm[t] * etas[t - 1] / 8, (t, 1, T)
+)
+
+THEOREM_4 = ScheduleBound(
+    "theorem-4",
+    LEARNING
+    + Sum(
+        (D[t] * log(d / alphas[t - 1]) + (norm[t] - D[t]) * log(1 / (1 - alphas[t - 1] + alphas[t - 1] / d)))
+        / etas[t - 1],
+        (t, 2, T),
+    ),
+    source="Theorem 4",
+    status=Status.CORRECTED,
+    algorithms=("time-varying",),
+)
+
+THEOREM_4_PRINTED = ScheduleBound(
+    "theorem-4-printed",
+    LEARNING
+    + m / etas[T] * log(d * (1 - alphas[T]) / alphas[T])
+    + Sum(norm[t] / etas[t - 1] * log(1 / (1 - alphas[t])), (t, 2, T)),
+    source="Theorem 4",
+    status=Status.FALSE,
+    algorithms=("time-varying",),
+)

@@ -1,0 +1,2 @@
+from .auditing import audit as audit
+from .results import Audit as Audit

@@ -1,0 +1,145 @@
+"""The regrets of an audit. They are in the learner's own loss, which for forecasts is not what it was fed."""
+
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from flint import arb
+
+from regretlab.reference import regret
+from regretlab.reference.claims import Bound, Evidence, Status
+from regretlab.reference.comparator import Comparator
+from regretlab.reference.enclosure import Enclosure
+from regretlab.reference.evaluation import is_infinite
+from regretlab.reference.ledger import Ledger
+from regretlab.reference.numbers import BALLS
+from regretlab.reference.paths import BestPaths
+from regretlab.reference.problem import Problem
+from regretlab.reference.shapes import Array
+from regretlab.reference.symbols import L
+from regretlab.reference.table import Table
+from regretlab.reference.theorems import catalogue
+from regretlab.verify.results import Regret
+from regretlab.verify.verdicts import segment
+
+
+@dataclass(frozen=True)
+class Scorer:
+    problem: Problem
+    evidence: Evidence
+    # By row: the learner's loss, less the row's floor in `problem.incurred`.
+    excess_losses: Array
+    exact_total: Fraction | None
+    discrepancy: Fraction
+    digits: int
+
+    @cached_property
+    def total(self) -> Any:
+        if self.exact_total is not None:
+            return self.exact_total
+        incurred, excess = self.problem.incurred, self.excess_losses.sum()
+        floor = incurred.total(incurred.floors)
+        return floor if excess == 0 else excess + BALLS.number(floor)
+
+    @cached_property
+    def _ledger(self) -> Ledger:
+        if self.problem.is_plain:
+            return self.evidence.ledger
+        ledger = Ledger.of(self.problem.incurred, self.excess_losses)
+        return replace(ledger, error=ledger.error + int(self._rounding * ledger.unit))
+
+    @property
+    def _rounding(self) -> Fraction:
+        return self.problem.rounding * self.problem.cells.rounds
+
+    @cached_property
+    def _gains(self) -> Array:
+        gains = self._ledger.gains
+        return np.add.reduceat(gains, self.problem.starts) if self.problem.has_blocks else gains
+
+    def enclose(self, value: Any, error: Fraction = Fraction(0)) -> Enclosure:
+        return Enclosure.of(_widened(value, error), self.digits)
+
+    def mean(self, total: Any, error: Fraction = Fraction(0)) -> Enclosure:
+        return self.enclose(_widened(total, error) / self.problem.cells.rounds)
+
+    def _against(self, loss: Fraction) -> Regret:
+        """Against a comparator that is awake throughout and has this loss."""
+        value = self.total - (loss if isinstance(self.total, Fraction) else BALLS.number(loss))
+        error = self._rounding
+        return Regret(
+            self.enclose(value, error), loss=self.enclose(loss, error), mean_loss=self.mean(loss, error)
+        )
+
+    def static(self) -> Regret:
+        incurred = self.problem.incurred
+        value, best = regret.static(self._ledger)
+        name = incurred.names[best.expert]
+        if incurred.missing is not None:
+            return Regret(self.enclose(value), expert=name)
+        return replace(self._against(incurred.total(incurred.numerators[:, best.expert])), expert=name)
+
+    def shifting(self, best: BestPaths) -> Regret:
+        curve = tuple(None if loss is None else self.enclose(loss, self._rounding) for loss in best.losses)
+        known: dict[str, Any] = {"switches": len(curve) - 1, "loss_by_switches": curve}
+        if best.losses[-1] is None:
+            reason = f"no path with at most {len(curve) - 1} switches stays on awake experts"
+            return replace(Regret(None, reason), **known)
+        path = tuple(segment(stretch, self.evidence.losses.names) for stretch in best.path)
+        bound = self._own_bound(Comparator.of_path(best.path, self.evidence.losses))
+        return replace(self._against(best.losses[-1]), path=path, **known, **bound)
+
+    def adaptive(self) -> Regret:
+        window = self.evidence.question.window
+        if window is None:
+            return Regret(None, "no window was given")
+        value, (expert, first, last) = regret.adaptive(self._ledger, self._gains, window)
+        return Regret(self.enclose(value), None, self.evidence.losses.names[expert], first, last, window)
+
+    def discounted(self) -> Regret:
+        discount = self.evidence.question.discount
+        if discount is None:
+            return Regret(None, "no discount was given")
+        value, best = regret.discounted(self._ledger, self._gains, discount.weights())
+        return Regret(self.enclose(value), expert=self.evidence.losses.names[best.expert])
+
+    def generalized(self, comparator: Comparator) -> Regret:
+        incurred = self.problem.incurred
+        by_row = Comparator(comparator.mass.rows(self.problem.round_of_row), comparator.experts)
+        totals, row_totals = comparator.totals(self.evidence.losses), by_row.totals(incurred)
+        error = self.problem.rounding * row_totals["U"]
+        shown = {name: self.enclose(totals[name]) for name in ("u1", "m", "n", "U")}
+        shown["L"] = self.enclose(row_totals["L"], error)
+        value = self.enclose(by_row.regret(incurred, self.excess_losses), error)
+        return Regret(value, totals=shown, **self._own_bound(comparator))
+
+    def _own_bound(self, comparator: Comparator) -> dict[str, Any]:
+        """The algorithm's main bound on one comparator, with the discrepancy carried into it."""
+        evidence = self.evidence
+        true = (
+            claim for claim in catalogue().values() if claim.status != Status.FALSE and not claim.exp_concave
+        )
+        bounds = [
+            claim for claim in true if isinstance(claim, Bound) and comparator.belongs_to(claim.against)
+        ]
+        for claim in sorted(bounds, key=lambda claim: (claim.status != Status.PRINTED, claim.bound.has(L))):
+            if claim.unmet(evidence) is None:
+                bound = claim.limit(evidence, comparator)
+                if is_infinite(bound):
+                    return {"claim": claim.id}
+                carried = self.discrepancy * comparator.totals(evidence.losses)["U"]
+                return {"claim": claim.id, "bound": self.enclose(BALLS.number(bound) + BALLS.number(carried))}
+        return {}
+
+
+def _widened(value: Any, error: Fraction) -> Any:
+    return BALLS.number(value) + arb(0, BALLS.number(error).upper()) if error else value
+
+
+def own_losses(problem: Problem, weights: Array, rows: Any = slice(None)) -> Array:
+    """The loss of the combined forecast in each of these rows, less the row's floor in `incurred`."""
+    incurred: Table = problem.incurred
+    losses = problem.loss_of(problem.combined(weights, BALLS, rows), BALLS, rows)[:, 0]
+    return np.asarray(losses - incurred.floors[rows] * BALLS.number(incurred.value(1)))
