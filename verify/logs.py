@@ -22,7 +22,7 @@ from regretlab.reference.problem import Problem
 from regretlab.reference.shapes import Array
 from regretlab.reference.table import Table
 from regretlab.verify.results import Conformance, Departure
-from regretlab.verify.tolerance import ROUNDINGS_A_STEP
+from regretlab.verify.tolerances import ROUNDINGS_A_STEP
 
 DTYPES = ("float64", "float32", "float16")
 _FLOATS = Numbers(lambda top, bottom: np.float64(top / bottom), np.exp, np.log, np.sqrt)
