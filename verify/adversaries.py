@@ -1,0 +1,170 @@
+"""Hypothesis strategies for tables of losses in [0, 1].
+
+Each draws a few whole numbers and expands them, so a table of thousands of rounds shrinks in a few steps.
+Every cell is a short binary fraction, so the float and the exact reference see the same number.
+"""
+
+import numpy as np
+from hypothesis import strategies as st
+
+from regretlab.reference.algorithms.base import Algorithm
+from regretlab.reference.algorithms.fixed_share import FixedShare
+from regretlab.reference.learner import learner_for
+from regretlab.reference.numbers import BALLS
+from regretlab.reference.precision import working_precision
+from regretlab.reference.shapes import Array, default_names
+from regretlab.reference.table import Table
+
+Size = int | st.SearchStrategy[int]
+ROUNDS = st.integers(1, 12) | st.integers(1, 100) | st.integers(1, 3000)
+EXPERTS = st.integers(1, 4) | st.integers(1, 12) | st.integers(1, 300)
+
+# Coarse, because target() climbs on a grid of sixteenths and gets nowhere on all floats.
+_GRID = 16
+_LEVELS = st.integers(0, _GRID - 1).map(lambda steps: 1 - steps / _GRID)
+_CELLS_DRAWN_SINGLY = 32
+_ROUNDS_WATCHED = 256
+_WATCHING_BITS = 256
+
+
+def shape(draw: st.DrawFn, rounds: Size, experts: Size) -> tuple[int, int]:
+    T, d = (draw(size) if isinstance(size, st.SearchStrategy) else int(size) for size in (rounds, experts))
+    return T, d
+
+
+def generator(draw: st.DrawFn) -> np.random.Generator:
+    """Bulk randomness for the price of one draw."""
+    return np.random.default_rng(draw(st.integers(0, 2**16)))
+
+
+def led_by(leaders: Array, experts: int) -> Array:
+    """In each round the leader loses 0, and all others 1."""
+    return np.asarray(leaders[:, None] != np.arange(experts), np.float64)
+
+
+def _turns(rounds: int, experts: int, period: int = 1) -> Array:
+    return np.asarray((np.arange(rounds)[:, None] // period + np.arange(experts)) % 2, np.float64)
+
+
+@st.composite
+def cells(draw: st.DrawFn, rounds: Size = ROUNDS, experts: Size = EXPERTS) -> Array:
+    """Each cell drawn on its own, in sixteenths. A large table repeats a small one."""
+    T, d = shape(draw, rounds, experts)
+    width = min(d, _CELLS_DRAWN_SINGLY // 4)
+    height = min(T, _CELLS_DRAWN_SINGLY // width)
+    tile = np.reshape([draw(st.integers(0, _GRID)) / _GRID for _ in range(height * width)], (height, width))
+    return np.asarray(tile[np.ix_(np.arange(T) % height, np.arange(d) % width)])
+
+
+@st.composite
+def noise(draw: st.DrawFn, rounds: Size = ROUNDS, experts: Size = EXPERTS) -> Array:
+    """Independent losses of 1 to 24 bits."""
+    size, steps = shape(draw, rounds, experts), 2 ** draw(st.sampled_from([0, 4, 24]))
+    return generator(draw).integers(0, steps + 1, size) / steps
+
+
+@st.composite
+def turn_taking(draw: st.DrawFn, rounds: Size = ROUNDS, experts: Size = EXPERTS) -> Array:
+    """Two halves of the experts lose in turn, which makes Hoeffding's inequality tight."""
+    return _turns(*shape(draw, rounds, experts), draw(st.integers(1, 8))) * draw(_LEVELS)
+
+
+@st.composite
+def run_off(draw: st.DrawFn, rounds: Size = ROUNDS, experts: Size = EXPERTS) -> Array:
+    """Turn-taking, after which one expert never loses again, and all others always do."""
+    T, d = shape(draw, rounds, experts)
+    table, start = _turns(T, d), draw(st.integers(0, T - 1))
+    table[start:] = np.arange(d) != draw(st.integers(0, d - 1))
+    return table
+
+
+@st.composite
+def regime_switches(draw: st.DrawFn, rounds: Size = ROUNDS, experts: Size = EXPERTS) -> Array:
+    """The best expert changes a few times, behind some noise."""
+    T, d = shape(draw, rounds, experts)
+    leaders, blur = draw(path(T, d)), draw(st.integers(0, _GRID - 1)) / _GRID
+    return led_by(leaders, d) * (1 - blur) + blur * draw(noise(T, d))
+
+
+@st.composite
+def recurring_experts(draw: st.DrawFn, rounds: Size = ROUNDS, experts: Size = EXPERTS) -> Array:
+    """A small pool of experts leads in rotation."""
+    T, d = shape(draw, rounds, experts)
+    pool = np.array(draw(st.lists(st.integers(0, d - 1), min_size=2, max_size=4)))
+    return led_by(pool[np.arange(T) // draw(st.integers(1, max(T // 3, 1))) % len(pool)], d) * draw(_LEVELS)
+
+
+@st.composite
+def dormancy(draw: st.DrawFn, rounds: Size = ROUNDS, experts: Size = EXPERTS) -> Array:
+    """One expert alone loses for a long time, and then it alone does not."""
+    T, d = shape(draw, rounds, experts)
+    sleeper = np.arange(d) == draw(st.integers(0, d - 1))
+    dormant = np.arange(T) < draw(st.integers(0, T // 2))
+    return np.asarray(dormant[:, None] == sleeper, np.float64)
+
+
+@st.composite
+def adaptive(
+    draw: st.DrawFn, rounds: Size = ROUNDS, experts: Size = EXPERTS, algorithm: Algorithm | None = None
+) -> Array:
+    """Looks at the algorithm's weights each round, and makes the heaviest experts lose. Long runs repeat."""
+    T, d = shape(draw, rounds, experts)
+    struck, watched = draw(st.sampled_from([0.5, 0.0, 0.9, 0.99])), min(T, _ROUNDS_WATCHED)
+    table, names = np.zeros((watched, d), int), default_names(d)
+    with working_precision(_WATCHING_BITS):
+        learner = learner_for(algorithm or FixedShare(eta=1, alpha="1/16"), BALLS, watched, d)
+        state = learner.init()
+        for t, row in enumerate(table, 1):
+            weights = (state.x / state.total).astype(float)
+            order = np.argsort(-weights, kind="stable")
+            heaviest = 1 + np.searchsorted(np.cumsum(weights[order]), struck)
+            row[order[: min(heaviest, d - 1)]] = 1
+            state, _ = learner.step(state, learner.decays(Table(row[None], 1, names), t)[0])
+    return table[np.arange(T) % watched].astype(np.float64)
+
+
+@st.composite
+def ties(draw: st.DrawFn, rounds: Size = ROUNDS, experts: Size = EXPERTS) -> Array:
+    """Experts that are copies of each other, and rounds in which all lose alike."""
+    T, d = shape(draw, rounds, experts)
+    table = draw(noise(T, d))[:, np.arange(d) % draw(st.integers(1, d))]
+    table[:: draw(st.integers(1, 4))] = draw(st.sampled_from([0.0, 1.0, 0.5]))
+    return table
+
+
+@st.composite
+def tiny_gaps(draw: st.DrawFn, rounds: Size = ROUNDS, experts: Size = EXPERTS) -> Array:
+    """Losses that differ only in their last places."""
+    T, d = shape(draw, rounds, experts)
+    gaps = draw(turn_taking(T, d) | run_off(T, d)) / 2 ** draw(st.integers(1, 44))
+    return gaps + draw(st.sampled_from([0.0, 0.5]))
+
+
+@st.composite
+def _episodes(draw: st.DrawFn, rounds: Size, experts: Size) -> Array:
+    """One adversary after another."""
+    T, d = shape(draw, rounds, experts)
+    lengths = np.diff([0, *sorted(draw(st.lists(st.integers(0, T), min_size=1, max_size=3))), T])
+    kinds = st.sampled_from([run_off, turn_taking, dormancy, noise, ties])
+    return np.vstack([draw(draw(kinds)(int(length), d)) for length in lengths if length])
+
+
+def losses(
+    rounds: Size = ROUNDS, experts: Size = EXPERTS, algorithm: Algorithm | None = None
+) -> st.SearchStrategy[Array]:
+    """A (T, d) array of float64 from any adversary. The adaptive one plays against `algorithm`."""
+    oblivious = (cells, run_off, turn_taking, dormancy, regime_switches, recurring_experts, noise, ties)
+    return st.one_of(
+        *(kind(rounds, experts) for kind in (*oblivious, tiny_gaps, _episodes)),
+        adaptive(rounds, experts, algorithm),
+    )
+
+
+@st.composite
+def path(draw: st.DrawFn, rounds: int, experts: int) -> Array:
+    """An expert a round, with a few switches."""
+    chosen = np.full(rounds, draw(st.integers(0, experts - 1)))
+    switches = st.tuples(st.integers(0, rounds - 1), st.integers(0, experts - 1))
+    for start, expert in sorted(draw(st.lists(switches, max_size=6))):
+        chosen[start:] = expert
+    return chosen

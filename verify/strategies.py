@@ -1,0 +1,55 @@
+"""The public Hypothesis strategies: adversaries, comparators and algorithms."""
+
+from regretlab.verify.adversaries import (
+    EXPERTS,
+    ROUNDS,
+    adaptive,
+    cells,
+    dormancy,
+    losses,
+    noise,
+    recurring_experts,
+    regime_switches,
+    run_off,
+    ties,
+    tiny_gaps,
+    turn_taking,
+)
+from regretlab.verify.comparator_strategies import (
+    comparators,
+    corner_paths,
+    discounted,
+    drifting_mixtures,
+    intervals,
+    sparse,
+    unnormalised,
+)
+from regretlab.verify.parameter_strategies import algorithms, arguments, values
+from regretlab.verify.quiet import quiet_hypothesis
+
+__all__ = [
+    "EXPERTS",
+    "ROUNDS",
+    "adaptive",
+    "algorithms",
+    "arguments",
+    "cells",
+    "comparators",
+    "corner_paths",
+    "discounted",
+    "dormancy",
+    "drifting_mixtures",
+    "intervals",
+    "losses",
+    "noise",
+    "quiet_hypothesis",
+    "recurring_experts",
+    "regime_switches",
+    "run_off",
+    "sparse",
+    "ties",
+    "tiny_gaps",
+    "turn_taking",
+    "unnormalised",
+    "values",
+]
