@@ -1,0 +1,128 @@
+"""regretlab falsify"""
+
+import tempfile
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from regretlab.cli import terminal
+from regretlab.cli.options import AlgorithmOptions, AsJson, Jobs, Scheduler, option
+from regretlab.reference.errors import InputError
+
+if TYPE_CHECKING:
+    from regretlab.reference.claims import Claim
+
+
+class Comparators(StrEnum):
+    ALL = "all"
+    SIMPLEX = "simplex"
+    PATHS = "paths"
+    FIXED = "fixed"
+
+
+@dataclass(frozen=True)
+class StatementOptions:
+    claim: Annotated[
+        str | None, option("Statement", "A catalogued claim, or your own as FILE.py:NAME.", metavar="ID")
+    ] = None
+    bound: Annotated[
+        str | None,
+        option(
+            "Statement",
+            "A bound on regret, in d, T, the parameters, u1, m, U, K, L, n, Z, C, m0, U0, L0 and k.",
+            metavar="FORMULA",
+        ),
+    ] = None
+    comparators: Annotated[
+        Comparators | None,
+        option("Statement", "What it is claimed against. Default: all; paths if it uses k."),
+    ] = None
+    where: Annotated[
+        list[str] | None,
+        option(
+            "Statement", "A condition, such as '0 < eta <= 1' or 'm <= 1'. Repeatable.", metavar="CONDITION"
+        ),
+    ] = None
+
+    def chosen(self, parameters: tuple[str, ...]) -> "Claim":
+        from regretlab.verify import plugins
+        from regretlab.verify.search import parse_conjecture
+
+        if self.claim is not None and self.bound is None:
+            return plugins.claim(self.claim)
+        if self.bound is not None and self.claim is None:
+            return parse_conjecture(self.bound, parameters=parameters)
+        raise InputError("give either --claim ID or --bound FORMULA")
+
+
+@dataclass(frozen=True)
+class Effort:
+    seconds: Annotated[
+        float | None, option("Running", "The time for the whole search. Default: 30.", metavar="N")
+    ] = None
+    cases: Annotated[
+        int | None,
+        option(
+            "Running", "Try about this many cases; the result then depends on the seed alone.", metavar="N"
+        ),
+    ] = None
+    seed: Annotated[int, option("Running", "Default: 0.", metavar="N")] = 0
+    jobs: Jobs = None
+    scheduler: Scheduler = None
+
+
+def falsify(
+    statement: StatementOptions,
+    rule: AlgorithmOptions,
+    effort: Effort,
+    as_json: AsJson = False,
+    save: Annotated[
+        Path | None,
+        option(
+            "Output", "Where to write a find's files for audit. Default: a temporary folder.", metavar="DIR"
+        ),
+    ] = None,
+) -> None:
+    """Search for a counterexample to a claim or to your own bound, and certify it.
+
+    The statement is for every value of the parameters that you leave out. Those that you give may be formulas
+    in d, T, k and the budgets.
+    """
+    from regretlab import verify
+    from regretlab.verify import plugins
+    from regretlab.verify.search import replay
+
+    if save:
+        _require_room(save, replay.FILES)
+    if rule.prior is not None:
+        raise InputError("the search varies the number of experts, so it takes no --prior")
+    family = plugins.family(rule.algorithm) if rule.algorithm else None
+    claim = statement.chosen(family.parameter_names() if family else ())
+    with terminal.showing_progress():
+        result = verify.falsify(
+            claim,
+            family,
+            comparators=statement.comparators and statement.comparators.value,
+            where=statement.where or (),
+            parameters=rule.given(),
+            **vars(effort),
+        )
+    command = None
+    if result.counterexample:
+        folder = save or Path(tempfile.mkdtemp(prefix="regretlab-counterexample-"))
+        command = replay.save(result.counterexample, folder, statement.claim, rule.file and rule.algorithm)
+    if as_json:
+        terminal.show_json({**result.to_json(), "replay": command})
+    else:
+        terminal.show(f"{result}\n\nReplay it:\n  {command}" if command else str(result))
+    raise typer.Exit(result.exit_status)
+
+
+def _require_room(folder: Path, names: tuple[str, ...]) -> None:
+    if not folder.is_dir() and (folder.exists() or not folder.parent.is_dir()):
+        raise InputError(f"{folder}: {'is not a folder' if folder.exists() else 'its folder does not exist'}")
+    if taken := [name for name in names if (folder / name).exists()]:
+        raise InputError(f"{folder} already holds {taken[0]}; choose another folder")

@@ -1,0 +1,201 @@
+"""One independent, seeded search at one shape: evolve scripts, then climb the gradient in the losses."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import hypothesis
+import jax
+import numpy as np
+
+from regretlab.reference.claims import RoundInequality
+from regretlab.reference.shapes import Array
+from regretlab.verify import strategies
+from regretlab.verify.search.certifying import LOSS_GRID, Case, audited
+from regretlab.verify.search.genes import GENES, Batch, Genes, Shape, decode
+from regretlab.verify.search.outcome import Approach, Counterexample
+from regretlab.verify.search.playing import play, slope
+from regretlab.verify.search.scoring import Scores, has_float_form, loss_price, score
+from regretlab.verify.search.shrinking import shrink
+from regretlab.verify.search.statement import Statement
+
+# Above rounding errors, and what rounding a proposal to exact numbers can undo.
+_PROPOSAL = 1e-9
+_FAILED_PROPOSALS = 4
+_SHRINKING_GENERATIONS = 20
+_RANDOM_SHARE = 0.1
+_CLIMBING_STEPS, _CLIMBING_ROUNDS = 24, 256
+# Survivors are spread over this many ranges of each of d and the parameters. Many bounds are nearly tight
+# in some corner where they are true, and a population would otherwise gather there.
+_NICHES = 6
+
+
+class Report(NamedTuple):
+    cases: int
+    nearest: Approach | None
+    counterexample: Counterexample | None
+
+
+@dataclass(frozen=True)
+class Campaign:
+    statement: Statement
+    shape: Shape
+    generations: int
+    climbs: bool
+    seed: tuple[int, int]
+    # By the wall clock, which other processes share: when to stop searching, and when to stop shrinking.
+    deadlines: tuple[float, float]
+
+    def run(self) -> Report:
+        with jax.enable_x64(True), np.errstate(all="ignore"):
+            return _Search(self).run()
+
+
+class _Search:
+    def __init__(self, campaign: Campaign) -> None:
+        self.campaign, self.statement, self.shape = campaign, campaign.statement, campaign.shape
+        self.random = np.random.default_rng(campaign.seed)
+        self.in_floats = has_float_form(self.statement)
+        self.rows: dict[str, int] = {}
+        # The population, best first.
+        self.pool, self.fitness = np.zeros((GENES, 0)), np.zeros(0)
+        self.cases = 0
+        self.nearest: Approach | None = None
+        self.proposal: Case | None = None
+        self.proposal_fitness, self.least_margin = 0.0, _PROPOSAL
+
+    def run(self) -> Report:
+        found, failures = None, 0
+        for generation in range(self.campaign.generations):
+            if found or failures == _FAILED_PROPOSALS or not self._has_time():
+                break
+            self._breed(at_random=generation < _RANDOM_SHARE * self.campaign.generations)
+            if self.campaign.climbs and not self.proposal and generation == self.campaign.generations - 1:
+                self._climb()
+            if self.proposal:
+                found, failures = self._certify(), failures + 1
+        return Report(self.cases, self.nearest, found)
+
+    def _has_time(self) -> bool:
+        return time.time() < self.campaign.deadlines[0]
+
+    def _certify(self) -> Counterexample | None:
+        # Among violations the fittest is the smallest, so more generations shrink the find in floats.
+        for _ in range(_SHRINKING_GENERATIONS if self.in_floats else 0):
+            if self._has_time():
+                self._breed(at_random=False)
+        assert self.proposal is not None
+        found = shrink(self.statement, self.proposal, lambda: time.time() < self.campaign.deadlines[1])
+        # If floats have misled, forget what they proposed, and ask for a clearer margin.
+        self.fitness[self.fitness > 1] = -np.inf
+        self.proposal, self.proposal_fitness, self.least_margin = None, 0, self.least_margin * 100
+        return found
+
+    def _breed(self, at_random: bool) -> None:
+        children = self.random.random((GENES, self.shape.cases)) if at_random else self._children()
+        genes = Genes(children, self.rows)
+        scores, fitness, _ = self._try(decode(self.statement, self.shape, genes))
+        genes["ratio"][:] = np.clip(np.nan_to_num(scores.left / scores.right), 0, 1)
+        self._select(np.hstack([children, self.pool]), np.append(fitness, self.fitness))
+
+    def _children(self) -> Array:
+        """A good parent with a few genes nudged, drawn anew, taken from another, or moved by a difference."""
+        random, size = self.random, (GENES, self.shape.cases)
+        parent, other, third = (
+            self.pool[:, (random.random(size[1]) ** bias * len(self.fitness)).astype(int)]
+            for bias in (3, 2, 2)
+        )
+        nudged = parent + random.normal(size=size) * 10 ** random.uniform(-2.3, -0.5, size)
+        moves = [
+            nudged,
+            nudged,
+            random.random(size),
+            other,
+            parent + (other - third) * random.random(size[1]),
+        ]
+        moved = np.choose(random.integers(len(moves), size=size[1]), moves)
+        changed = random.random(size) < 10 ** random.uniform(-1.4, -0.4, size[1])
+        return np.clip(np.where(changed, moved, parent), 0, 1)
+
+    def _select(self, pool: Array, fitness: Array) -> None:
+        _, distinct = np.unique(-fitness, return_index=True)
+        pool, fitness = pool[:, distinct], fitness[distinct]
+        ranges = pool[[self.rows[name] for name in ("d", *self.statement.free)][:3]] * _NICHES * 0.999
+        niche = _NICHES ** np.arange(len(ranges)) @ ranges.astype(int)
+        better_neighbours = np.tril(niche[:, None] == niche, -1).sum(axis=1)
+        room = max(2, 48 // _NICHES ** (len(ranges) - 1) // 2)
+        kept = np.flatnonzero(better_neighbours < room)[:96]
+        self.pool, self.fitness = pool[:, kept], fitness[kept]
+
+    def _try(self, batch: Batch, losses: Array | None = None) -> tuple[Scores, Array, Array]:
+        """The batch's scores, fitness and losses. Its best case is noted."""
+        run = play(self.statement, self.shape, batch, losses)
+        scores = score(self.statement, batch, run) if self.in_floats else self._audited(batch, run.losses)
+        margin, values = scores.margin, batch.values
+        size = values["T"] * (values["d"] + 4)
+        fitness = np.where(margin > self.least_margin, 1 + 1 / size + 1e-9 * margin, margin)
+        self.cases += len(margin)
+
+        best = int(fitness.argmax())
+        if fitness[best] > max(1, self.proposal_fitness):
+            self.proposal_fitness = fitness[best]
+            self.proposal = Case.of(self.statement, batch, run.losses, scores.comparator, best)
+        if -1 <= margin[best] <= _PROPOSAL and (not self.nearest or margin[best] > self.nearest.margin):
+            at = {name: float(values[name][best]) for name in ("d", "T", *self.statement.budgets)}
+            at |= {name: float(values[f"{name}[1]"][best]) for name in self.statement.domains}
+            self.nearest = Approach(*(float(each[best]) for each in (margin, scores.left, scores.right)), at)
+        return scores, fitness, run.losses
+
+    def _audited(self, batch: Batch, losses: Array) -> Scores:
+        sides, comparator = np.full((2, self.shape.cases), np.nan), batch.plan * batch.scale
+        for index in np.flatnonzero(batch.shortfall == 0).tolist():
+            case = Case.of(self.statement, batch, losses, comparator, index)
+            found = audited(self.statement, case) if self._has_time() else None
+            if found and found.witness.bound is not None:
+                sides[:, index] = float(found.witness.regret), float(found.witness.bound)
+        return Scores(sides[0], sides[1], batch.shortfall, comparator, np.ones(self.shape.cases))
+
+    def _climb(self) -> None:
+        """From the best scripts' losses, and from Hypothesis's adversaries at the best parameters."""
+        shape, half = self.shape, self.shape.cases // 2
+        if shape.rounds > _CLIMBING_ROUNDS:
+            return
+        starts = np.arange(shape.cases) % half % len(self.fitness)
+        batch = decode(self.statement, shape, Genes(self.pool[:, starts], self.rows))
+        losses = self._try(batch)[2].copy()
+        losses[..., half:] = _adversaries(shape, shape.cases - half, int(self.random.integers(2**32)))
+        steps = (
+            _CLIMBING_STEPS if self.in_floats and not isinstance(self.statement.claim, RoundInequality) else 1
+        )
+        for step in range(steps):
+            u = self._try(batch, np.round(losses * LOSS_GRID) / LOSS_GRID)[0].comparator
+            if self.proposal or step == steps - 1 or not self._has_time():
+                return
+            learner = slope(self.statement, shape, batch, losses, u.sum(axis=1))
+            if learner is None:
+                return
+            ascent = learner - u * (1 + loss_price(self.statement, batch))
+            ascent = np.where(np.where(ascent > 0, losses < 1, losses > 0), ascent, 0)
+            losses = np.clip(losses + np.nan_to_num(ascent / abs(ascent).max(axis=(0, 1))) * 0.85**step, 0, 1)
+
+
+def _adversaries(shape: Shape, number: int, seed: int) -> Array:
+    tables: list[Array] = []
+
+    @hypothesis.seed(seed)
+    @hypothesis.settings(
+        max_examples=min(number, 32),
+        database=None,
+        deadline=None,
+        phases=[hypothesis.Phase.generate],
+        suppress_health_check=list(hypothesis.HealthCheck),
+    )
+    @hypothesis.given(strategies.losses(rounds=shape.rounds, experts=shape.groups))
+    def collect(table: Any) -> None:
+        tables.append(table)
+
+    with strategies.quiet_hypothesis():
+        collect()
+    return np.stack([tables[index % len(tables)] for index in range(number)], axis=-1)

@@ -1,0 +1,205 @@
+"""A case as a few dozen numbers in [0, 1]: sizes, parameters, budgets, and a script for the adversary.
+
+The experts fall into a few groups whose members lose alike, so d can be large at no cost. The script
+repeats a cycle of phases, each with a favourite group. The favourite loses in just those rounds in which
+its weight is above the phase's threshold: at 0 it is buried, at 1/2 it takes turns, at 1 it runs off.
+
+Arrays are (round, group, case), less the axes that they do not need.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from regretlab.reference.algorithms.base import Domain
+from regretlab.reference.shapes import Array
+from regretlab.reference.theorems.discounted import DiscountBound
+from regretlab.verify.search.floats import shortfall, value_of
+from regretlab.verify.search.statement import Statement
+
+GENES = 96
+MOST_EXPERTS = 10_000
+# What an audit certifies in a few seconds.
+MOST_CELLS = 300_000
+_PHASES = 4
+
+
+class Shape(NamedTuple):
+    """What is compiled. `experts` is fixed for a rule under which a group does not act as one expert."""
+
+    rounds: int
+    groups: int
+    cases: int
+    experts: int | None = None
+
+
+class Genes:
+    """Rows of a (GENES, case) array by name. A name gets its row when it is first read."""
+
+    def __init__(self, pool: Array, rows: dict[str, int]) -> None:
+        self.pool, self.rows = pool, rows
+
+    def __getitem__(self, name: str) -> Array:
+        return np.asarray(self.pool[self.rows.setdefault(name, len(self.rows))])
+
+    def past(self, name: str, start: float) -> Array:
+        """0 until the gene reaches `start`, then rising to 1: the plain choice is a common one."""
+        return np.maximum(self[name] - start, 0) / (1 - start)
+
+    def between(self, name: str, low: Any, high: Any) -> Array:
+        return np.asarray(low * (high / low) ** self[name])
+
+
+class Script(NamedTuple):
+    favourite: Array
+    threshold: Array
+    # Whether the heaviest of the others alone loses, while the favourite does not.
+    selective: Array
+    high: Array
+    low: Array
+
+
+@dataclass(frozen=True)
+class Batch:
+    genes: Genes
+    values: dict[str, Array]
+    sizes: Array
+    live: Array
+    script: Script
+    # The comparator that the script has in mind, and what comparators are multiplied by.
+    plan: Array
+    scale: Array
+    shortfall: Array
+
+
+def decode(statement: Statement, shape: Shape, genes: Genes) -> Batch:
+    values = _sizes(statement, shape, genes)
+    t = np.arange(1.0, shape.rounds + 1)[:, None]
+    live, sizes = t <= values["T"], _group_sizes(values["d"], shape.groups)
+    script, followed = _script(genes, t, values["T"], (sizes > 0).sum(axis=0))
+    on = live & (followed | (statement.against != "all"))
+    plan = (script.favourite[:, None] == np.arange(shape.groups)[:, None]) & on[:, None]
+    values |= {"t": t, "k": (plan[1:] > plan[:-1]).sum(axis=(0, 1)) * 1.0}
+
+    scale = np.ones(shape.cases)
+    if isinstance(statement.claim, DiscountBound):
+        values |= {"m0": on[0] + (on[1:] > on[:-1]).sum(axis=0) * 1.0, "U0": on.sum(axis=0) * 1.0}
+    else:
+        if statement.against == "all" and "tau0" not in statement.budgets:
+            exponent = 8 * genes.past("scale", 0.6) - 8 * np.maximum(0.3 - genes["scale"], 0) / 0.3
+            scale = _rounded(10 ** (exponent * abs(exponent) / 8))
+        entries = np.maximum(values["k"] + on[0], 1)
+        values |= _budgets(statement, genes, scale * entries, scale * np.maximum(on.sum(axis=0), 1))
+    out_of_range = _add_parameters(statement, genes, values, live)
+    early = [each for each in statement.claim.conditions if not {"Z", "C"} & set(map(str, each.free_symbols))]
+    return Batch(genes, values, sizes, live, script, plan, scale, out_of_range + shortfall(early, values))
+
+
+def _sizes(statement: Statement, shape: Shape, genes: Genes) -> dict[str, Array]:
+    low, high = statement.span("T")
+    low, high = max(low, 1), min(high, shape.rounds)
+    # Most cases use most of the rounds that are paid for.
+    rounds = np.round(low * (high / low) ** (genes["T"] ** (1 / max(np.log(high / low) / 2, 1))))
+    low, high = statement.span("d")
+    low = max(low, 2)
+    high = np.maximum(np.minimum(min(high, MOST_EXPERTS), MOST_CELLS // rounds), low)
+    experts = np.round(low * (high / low) ** genes.past("d", 0.2))
+    return {"T": rounds, "d": experts if shape.experts is None else np.full(shape.cases, shape.experts * 1.0)}
+
+
+def _group_sizes(experts: Array, groups: int) -> Array:
+    """Single experts, and then the rest in two halves."""
+    rest = np.maximum(experts - (groups - 2), 0)
+    singles = np.arange(groups - 2)[:, None] < experts
+    return np.vstack([singles, np.ceil(rest / 2), np.floor(rest / 2)])
+
+
+def _script(genes: Genes, t: Array, rounds: Array, groups: Array) -> tuple[Script, Array]:
+    """The script by round, and whether the plan follows the favourite."""
+
+    def by_phase(name: str, start: float = 0) -> Array:
+        return np.array([genes.past(f"{name} {phase}", start) for phase in range(_PHASES)])
+
+    cycles = np.round(np.minimum(rounds, 256) ** genes.past("cycles", 0.5))
+    cycle, position = np.divmod(np.minimum(t - 0.5, rounds - 0.5) * cycles / rounds, 1)
+    ends = np.cumsum(np.exp(np.log(4 * rounds) * by_phase("length")), axis=0)
+    phase = sum(position > end for end in ends[:-1] / ends[-1])
+    cell = phase * len(rounds) + np.arange(len(rounds))
+
+    rotation = np.minimum(np.choose((genes["rotation"] * 3.99).astype(int), [1, 2, 3, 1000]), groups)
+    offset = np.floor(by_phase("favourite", 0.5) ** 2 * 0.999 * groups + (by_phase("favourite") > 0.5))
+    level = by_phase("threshold")
+    odds = np.exp(np.sinh((level - 0.45) * 11))
+    threshold = np.select([level < 0.2, level > 0.7], [-1, 2], odds / (1 + odds))
+    high = np.round(10 ** (-3 * by_phase("high", 0.7) ** 2), 4)
+    low = np.round(high * by_phase("low", 0.8) ** 2, 4)
+    favourite = (offset.take(cell) + cycle % rotation).astype(int) % groups
+    rest = (part.take(cell) for part in (threshold, by_phase("selective") > 0.7, high, low))
+    return Script(favourite, *rest), (by_phase("followed") < 0.7).take(cell)
+
+
+def _budgets(statement: Statement, genes: Genes, entries: Array, mass: Array) -> dict[str, Array]:
+    """Most often just what the plan spends."""
+    if not statement.budgets:
+        return {}
+    spare = {name: 1000 ** genes.past(name, 0.5) ** 2 for name in statement.budgets if name != "L0"}
+    wanted = {name: (entries if name == "m0" else mass) * factor for name, factor in spare.items()}
+    if "L0" in statement.budgets:
+        wanted["L0"] = mass * 10 ** (1 - 7 * genes["L0"] ** 2)
+    budgets = {name: np.clip(value, *statement.span(name)) for name, value in wanted.items()}
+    if {"m0", "U0"} <= budgets.keys():
+        budgets["m0"] = np.minimum(budgets["m0"], budgets["U0"])
+    return {name: np.round(value) if name == "tau0" else value for name, value in budgets.items()}
+
+
+def _add_parameters(statement: Statement, genes: Genes, values: dict[str, Array], live: Array) -> Array:
+    """Returns how many of them are out of range."""
+    for name, domain in statement.free.items():
+        values[name] = _parameter(genes[name], domain, *statement.span(name))
+    for name, value in {**statement.tuning, **statement.derived}.items():
+        values[name] = value_of(value, values)
+    faults = np.zeros(live.shape[1])
+    for name in (*statement.free, *statement.tuning, *statement.derived):
+        by_round = values[name]
+        if name in statement.varying:
+            values[f"{name}_decay"] = np.round(16 * genes.past(f"{name}_decay", 0.3) ** 2) / 4
+            by_round = by_round / values["t"] ** values[f"{name}_decay"]
+        by_round = np.broadcast_to(by_round, live.shape)
+        values[f"{name}[t]"], values[f"{name}[t - 1]"] = by_round, np.vstack([by_round[:1], by_round[:-1]])
+        values[f"{name}[1]"] = by_round[0]
+        values[f"{name}[T]"] = np.take_along_axis(by_round, values["T"].astype(int)[None] - 1, axis=0)[0]
+        valid = _within(by_round, statement.domains.get(name, Domain()))
+        if name == "eta":
+            valid &= by_round <= values["eta[t - 1]"] * (1 + 1e-14)
+        faults += (live & ~valid).any(axis=0)
+    return faults
+
+
+def _within(value: Array, domain: Domain) -> Array:
+    low, high = -np.inf if domain.low is None else domain.low, np.inf if domain.high is None else domain.high
+    inside = (low <= value) & (value <= high) if domain.closed else (low < value) & (value < high)
+    return np.asarray(inside & np.isfinite(value))
+
+
+def _parameter(gene: Array, domain: Domain, low: float, high: float) -> Array:
+    """Densest at moderate values, yet reaching extreme ones and the ends of the range."""
+    low = max(low, -np.inf if domain.low is None else domain.low)
+    high = min(high, np.inf if domain.high is None else domain.high)
+    centred = 2 * gene - 1
+    if np.isfinite(low) and np.isfinite(high):
+        odds = np.exp(6 * centred - 1.5 + 22 * np.minimum(centred, 0) ** 5 + 8 * np.maximum(centred, 0) ** 5)
+        share = np.select([gene < 0.03, gene > 0.97], [0, 1], odds / (1 + odds))
+        return np.asarray(low + (high - low) * share)
+    size = np.exp(3.5 * centred + 7 * centred**5)
+    if np.isfinite(low):
+        return np.asarray(low + np.where((gene < 0.1) & domain.closed, 0, size))
+    return np.asarray(high - size if np.isfinite(high) else np.sinh(3 * centred + 4 * centred**5))
+
+
+def _rounded(value: Array) -> Array:
+    """To three significant digits."""
+    unit = 10 ** (np.floor(np.log10(value)) - 2)
+    return np.asarray(np.round(value / unit) * unit)

@@ -1,0 +1,130 @@
+"""The compiled part: the algorithm against a batch of scripts, and the slope of regret in the losses."""
+
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from regretlab.fast.rules import rule_for
+from regretlab.fast.rules.base import Rule, State
+from regretlab.fast.spaces import LOGS, Array, Logs
+from regretlab.reference.algorithms.generalized_share import GeneralizedShare
+from regretlab.verify.search.genes import Batch, Script, Shape
+from regretlab.verify.search.statement import Statement
+
+# The weight of a group with no members.
+_NOTHING = 1e-100
+
+
+class Run(NamedTuple):
+    losses: Array
+    # Each group's total weight.
+    weights: Array
+    # The sum of the shared weights w_t, and their largest fall, where the rule has them.
+    shared: Array
+    fall: Array
+
+
+def play(statement: Statement, shape: Shape, batch: Batch, losses: Array | None = None) -> Run:
+    """Against the batch's scripts, or on these losses."""
+    scripted = np.full(shape.cases, losses is None)
+    if losses is None:
+        losses = np.zeros((shape.rounds, shape.groups, shape.cases))
+    compiled = _playing(rule_for(statement.sample), shape.experts)
+    run = compiled(losses, scripted, batch.script, batch.sizes, _parameters(statement, batch))
+    return Run(*map(np.asarray, run))
+
+
+def slope(statement: Statement, shape: Shape, batch: Batch, losses: Array, norms: Array) -> Array | None:
+    """The gradient of sum_t norms_t p_t.l_t, or None for a rule that JAX cannot differentiate."""
+    compiled = _differentiating(rule_for(statement.sample), shape.experts)
+    try:
+        return np.nan_to_num(
+            compiled(losses, norms, batch.script, batch.sizes, _parameters(statement, batch))
+        )
+    except ValueError:  # a loop of unknown length has no reverse mode
+        return None
+
+
+def merges_groups(statement: Statement) -> bool:
+    """Whether experts that lose alike act as one expert with their total prior."""
+    if isinstance(statement.sample, GeneralizedShare):
+        return False  # a trial could miss where a user's rule looks at single weights
+    rule, space = rule_for(statement.sample), Logs(np)
+
+    def first_weight(prior: list[float]) -> float:
+        state = rule.init(space, np.array(prior), 3)
+        for t in (1, 2, 3):
+            losses = np.array([t % 2, *[0.25] * (len(prior) - 1)])
+            values = dict.fromkeys((*statement.domains, *statement.derived), np.float64(0.7 / t))
+            state = rule.step(space, state, rule.decay(space, losses, values), values)
+        return float(space.proportions(state.weights)[0])
+
+    return bool(np.isclose(first_weight([0.25, 0.75]), first_weight([0.25] * 4), rtol=1e-9))
+
+
+def _parameters(statement: Statement, batch: Batch) -> dict[str, Array]:
+    return {name: batch.values[f"{name}[t]"] for name in (*statement.domains, *statement.derived)}
+
+
+@cache
+def _playing(rule: Rule, experts: int | None) -> Callable[..., Run]:
+    return jax.jit(jax.vmap(partial(_run, rule, experts), in_axes=-1, out_axes=-1))
+
+
+@cache
+def _differentiating(rule: Rule, experts: int | None) -> Callable[..., Array]:
+    def charged(losses: Array, norms: Array, *rest: Any) -> Array:
+        run = _run(rule, experts, losses, False, *rest)
+        return norms @ (run.weights * run.losses).sum(axis=1)
+
+    return jax.jit(jax.vmap(jax.grad(charged), in_axes=-1, out_axes=-1))
+
+
+def _run(
+    rule: Rule,
+    experts: int | None,
+    table: Array,
+    scripted: Array,
+    script: Script,
+    sizes: Array,
+    parameters: dict[str, Array],
+) -> Run:
+    groups = jnp.arange(len(sizes))
+    if experts is None:
+        prior = jnp.maximum(sizes / sizes.sum(), _NOTHING)
+    else:
+        prior = jnp.full(experts, 1 / experts)
+        group_of = (jnp.arange(experts)[:, None] >= jnp.cumsum(sizes)).sum(axis=1)
+
+    def advance(state: State, inputs: tuple[Array, Script, dict[str, Array]]) -> tuple[State, Run]:
+        given, line, values = inputs
+        weights = LOGS.proportions(state.weights)
+        if experts is not None:
+            weights = (weights * (group_of == groups[:, None])).sum(axis=1)
+        losses = jnp.where(scripted, _answer(line, weights), given)
+        losses = jnp.where(sizes > 0, losses, jnp.where(sizes > 0, losses, 0).max())
+        fed = losses if experts is None else losses[group_of]
+        following = rule.step(LOGS, state, rule.decay(LOGS, fed, values), values)
+        before, after = _shared_weights(rule, state), _shared_weights(rule, following)
+        return following, Run(losses, weights, before.sum(), (before / after).max())
+
+    return jax.lax.scan(advance, rule.init(LOGS, prior, len(table)), (table, script, parameters))[1]
+
+
+def _answer(line: Script, weights: Array) -> Array:
+    is_favourite = jnp.arange(len(weights)) == line.favourite
+    others = jnp.where(is_favourite, 0, weights)
+    heaviest = jnp.arange(len(weights)) == others.argmax()
+    above = jnp.where(is_favourite, weights, 0).sum() > line.threshold
+    loses = jnp.where(above, is_favourite, jnp.where(line.selective, heaviest, ~is_favourite))
+    return jnp.where(loses, line.high, line.low)
+
+
+def _shared_weights(rule: Rule, state: State) -> Array:
+    if rule.name == GeneralizedShare.name:
+        return state.own[0]
+    return LOGS.plain(state.memory) if rule.name == "sparse-share" else jnp.ones(1)

@@ -1,0 +1,190 @@
+"""A claim's two sides on a batch of runs, in floats, with a comparator chosen for each."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import sympy
+
+from regretlab.reference.claims import Bound, BudgetedBound, RoundInequality
+from regretlab.reference.claims.prices import Prices
+from regretlab.reference.shapes import Array
+from regretlab.reference.theorems.corollary_2 import WindowBound
+from regretlab.reference.theorems.discounted import DiscountBound
+from regretlab.verify.search.comparators import FORBIDDEN, best_on_off, best_path
+from regretlab.verify.search.floats import HUGE, is_finite, shortfall, value_of
+from regretlab.verify.search.genes import Batch
+from regretlab.verify.search.playing import Run
+from regretlab.verify.search.statement import Statement
+
+# Added to the size of the two sides, so that rounding errors around 0 <= 0 do not count.
+_NOISE = 1e-4
+
+
+class Scores(NamedTuple):
+    left: Array
+    right: Array
+    # How far the case is from the statement's conditions.
+    shortfall: Array
+    comparator: Array
+    # The comparator's mass in all.
+    mass: Array
+
+    @property
+    def margin(self) -> Array:
+        """In (0, 1] for a violation, in [-1, 0] where the claim holds, and lower where it says nothing."""
+        margin = (self.left - self.right) / (abs(self.left) + abs(self.right) + _NOISE * self.mass)
+        meaningful = is_finite(self.left) & is_finite(self.right) & np.isfinite(margin)
+        return np.where(self.shortfall > 0, -3 - self.shortfall, np.where(meaningful, margin, -2))
+
+
+def has_float_form(statement: Statement) -> bool:
+    """Any other claim is scored by audits, far more slowly."""
+    claim = statement.claim
+    prices = _prices(statement)
+    formulas = sympy.Tuple(*(prices or (claim.bound, claim.left)))
+    sequences = {each.base.name for each in formulas.atoms(sympy.Indexed)}
+    known = isinstance(claim, Bound | BudgetedBound | WindowBound | RoundInequality)
+    return known and not claim.exp_concave and not formulas.has(sympy.Sum) and sequences <= {"eta", "alpha"}
+
+
+def score(statement: Statement, batch: Batch, run: Run) -> Scores:
+    values = batch.values | _measured(statement, batch, run)
+    learner = (run.weights * run.losses).sum(axis=1)
+    unmet = batch.shortfall + shortfall(statement.claim.conditions, values)
+    if isinstance(statement.claim, RoundInequality):
+        return _tightest_cell(statement, batch, run, values | {"lhat_t": learner[:, None]}, unmet)
+    gains = (learner[:, None] - run.losses) * batch.live[:, None]
+    u = _comparator(statement, batch, run, gains, values)
+    u = u * _scale(statement, batch, _totals(u, run)) if statement.budgets else u * batch.scale
+    values |= _totals(u, run)
+    unmet = unmet + shortfall(statement.limits, values)
+    return Scores(np.einsum("tgc,tgc->c", u, gains), _bound(statement, values), unmet, u, values["U"])
+
+
+def loss_price(statement: Statement, batch: Batch) -> Any:
+    """What a linear bound pays for a unit of the comparator's loss."""
+    prices = _prices(statement)
+    return value_of(prices.per_loss, batch.values | {"Z": 1, "C": 1}) if prices else 0
+
+
+def _prices(statement: Statement) -> Prices | None:
+    return statement.claim.prices if isinstance(statement.claim, Bound) else None
+
+
+def _measured(statement: Statement, batch: Batch, run: Run) -> dict[str, Array]:
+    if not {"Z", "C"} & statement.letters:
+        return {}
+    if statement.sample.is_a("uniform-past"):
+        return {"Z": np.maximum(batch.values["T"] - 1, 1), "C": np.ones_like(batch.scale)}
+    fall = np.where(batch.live[1:], run.fall[:-1], 1).max(axis=0, initial=1)
+    fall = np.exp(batch.values["gamma"]) if statement.sample.is_a("sparse-share") else fall
+    return {"Z": np.where(batch.live, run.shared, 1).max(axis=0), "C": fall}
+
+
+def _comparator(
+    statement: Statement, batch: Batch, run: Run, gains: Array, values: dict[str, Array]
+) -> Array:
+    """The programme's choice, the script's plan, or a blend of the two."""
+    against, empty = statement.against, np.where(batch.sizes > 0, 0, HUGE)
+    if isinstance(statement.claim, DiscountBound):
+        on = batch.plan.any(axis=1, keepdims=True)
+        return np.asarray(on * _is_largest((gains * on).sum(axis=0) - empty))
+    enter, stay, per_loss = _asking_prices(statement, batch, values)
+    rewards = gains - per_loss * run.losses * batch.live[:, None] - empty
+    if against == "all":
+        chosen = best_on_off(rewards, *(np.where(batch.live, each, FORBIDDEN) for each in (enter, stay)))
+    else:
+        may_switch = batch.live & (values["t"] > 1) & (against != "fixed")
+        chosen = best_path(rewards, np.where(may_switch, np.maximum(enter - stay, 0), FORBIDDEN))
+    chosen = np.asarray(chosen) & batch.live[:, None]
+    if against == "fixed":
+        return np.asarray(chosen * 1.0)
+    planned = np.clip(np.round(8 * (batch.genes["planned"] - 0.4) / 0.15) / 8, 0, 1)
+    planned = np.round(planned) if against == "paths" else planned
+    return np.asarray(chosen * (1 - planned) + batch.plan * planned)
+
+
+def _is_largest(by_group: Array) -> Array:
+    return np.asarray((np.arange(len(by_group))[:, None] == by_group.argmax(axis=0)) * 1.0)
+
+
+def _asking_prices(statement: Statement, batch: Batch, values: dict[str, Array]) -> tuple[Array, ...]:
+    """For entering, for staying, and for a unit of loss. Where the bound has none, they are searched."""
+    prices, genes = _prices(statement), batch.genes
+    if prices is None or statement.limits:
+        stay = genes.past("stay price", 0.2) ** 3
+        enter = genes.between("entry price", 0.01, values["T"]) + stay
+        return enter, stay, genes.past("loss price", 0.6) ** 2 * 4
+    # Prices cut to the best ratio so far lead to the best ratio, rather than the least slack (Dinkelbach).
+    first, enter, stay, per_loss = (
+        np.nan_to_num(value_of(price, values) * genes["ratio"], nan=HUGE, posinf=HUGE, neginf=HUGE)
+        for price in (prices.first, prices.enter, prices.stay, prices.per_loss)
+    )
+    return np.where(values["t"] == 1, first, enter), np.where(values["t"] == 1, 0, stay), per_loss
+
+
+def _totals(u: Array, run: Run) -> dict[str, Array]:
+    norms, entering = u.sum(axis=1), np.maximum(u[1:] - u[:-1], 0).sum(axis=1)
+    staying = np.minimum(u[1:], u[:-1]).sum(axis=1)
+    return {
+        "u1": norms[0],
+        "m": entering.sum(axis=0),
+        "K": staying.sum(axis=0),
+        "U": norms.sum(axis=0),
+        "L": np.einsum("tgc,tgc->c", u, run.losses),
+        "n": u.max(axis=0).sum(axis=0),
+        "k": (entering > 0).sum(axis=0) * 1.0,
+        "entering": entering,
+        "staying": staying,
+    }
+
+
+def _scale(statement: Statement, batch: Batch, totals: dict[str, Array]) -> Array:
+    """The most that the budgets allow, unless the formula itself prefers less."""
+    if statement.against != "all":
+        return batch.scale
+    limits = {name: batch.values[name] for name in statement.budgets}
+    if "tau0" in limits:
+        limits = {"m0": np.ones_like(batch.scale), "U0": limits["tau0"]}
+    spent = {"m0": totals["u1"] + totals["m"], "U0": totals["U"], "L0": totals["L"]}
+    most = np.min([limit / spent[name] for name, limit in limits.items()], axis=0)
+    if isinstance(statement.claim, Bound):
+        most = np.where(batch.genes["thrift"] > 0.7, np.minimum(most, batch.scale), most)
+    return np.where(np.isfinite(most), most, batch.scale)
+
+
+def _bound(statement: Statement, values: dict[str, Array]) -> Array:
+    prices = _prices(statement)
+    if prices is None or not statement.claim.bound.has(sympy.Sum):
+        return np.asarray(value_of(statement.claim.bound, values) + 0 * values["U"])
+
+    def charged(price: sympy.Expr, mass: Array) -> Any:
+        by_round = np.broadcast_to(value_of(price, values), (len(mass) + 1, mass.shape[1]))
+        return np.where(mass > 0, mass * by_round[1:], 0).sum(axis=0)
+
+    first = np.broadcast_to(value_of(prices.first, values), values["eta[t]"].shape)[0] * values["u1"]
+    once, per_loss, constant = (value_of(price, values) for price in prices[3:])
+    later = charged(prices.enter, values["entering"]) + charged(prices.stay, values["staying"])
+    return np.asarray(first + later + once * values["n"] + per_loss * values["L"] + constant)
+
+
+def _tightest_cell(
+    statement: Statement, batch: Batch, run: Run, values: dict[str, Array], unmet: Array
+) -> Scores:
+    """An inequality of one round, at the round and group where it comes nearest to failing."""
+    values = {name: each[:, None] if each.ndim == 2 else each for name, each in values.items()}
+    p = np.where((run.weights > 1e-250) & (batch.sizes > 0), run.weights / batch.sizes, np.nan)
+    rate = values["eta[t]"]
+    update = p ** (rate / values["eta[t - 1]"]) * np.exp(-rate * run.losses)
+    normaliser = np.nansum(update * batch.sizes, axis=1, keepdims=True)
+    v_next = np.where(update > 1e-250, update / normaliser, np.nan)
+    values |= {"p_jt": p, "p_next": np.concatenate([p[1:], p[:1] * np.nan]), "l_jt": run.losses}
+    values |= {"v_jt": np.concatenate([p[:1], v_next[:-1]]), "v_next": v_next, "N_t": normaliser}
+    left, right = (
+        np.where(batch.live[:, None] & (p > 0), value_of(side, values), np.nan).reshape(-1, len(unmet))
+        for side in (statement.claim.left, statement.claim.bound)
+    )
+    # The sides of such an inequality can both be near 0, so their gap is measured against a unit of loss.
+    mass = np.full(len(unmet), 1 / _NOISE)
+    cell = Scores(left, right, 0 * unmet, p, mass).margin.argmax(axis=0), np.arange(len(unmet))
+    return Scores(left[cell], right[cell], unmet, np.zeros_like(p), mass)
