@@ -9,5 +9,6 @@ from .problem import relatives as relatives
 from .runs import combine as combine
 from .runs import play as play
 from .runs import run as run
+from .table import Table as Table
 from .theorems import catalogue as catalogue
 from .theorems import claim as claim

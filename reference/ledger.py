@@ -1,37 +1,33 @@
 """Losses as integers on a fine grid, so that dynamic programmes compare them exactly.
 
-The experts' losses lie on the grid. The learner's are rounded to it, and every result is widened
+The experts' losses lie on the grid. The learner's are rounded up to it, and every result is widened
 by the sum of those errors, which bounds the effect on any comparator of mass at most 1 a round.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from flint import arb
 
+from regretlab.reference.evaluation import lift
 from regretlab.reference.numbers import BALLS
 from regretlab.reference.precision import PrecisionLostError, current_bits
 from regretlab.reference.shapes import Array
 from regretlab.reference.table import Table
 
 
-def to_grid(values: Any, unit: int | Fraction) -> tuple[Array, int]:
-    """Integers near `unit` times each value, and a bound on the sum of their errors."""
-    scaled = np.atleast_1d(BALLS.number(values) if isinstance(values, Fraction) else values) * BALLS.number(
-        unit
-    )
-    radius = sum(scaled.tolist(), BALLS.zero).rad()
-    if not radius.is_finite() or not all(ball.is_finite() for ball in scaled):
+def to_grid(values: Any, unit: int) -> tuple[Array, int]:
+    """Integers at or just below `unit` times each value, and a bound on the sum of the shortfalls."""
+    scaled = (np.atleast_1d(lift(values, BALLS)) * arb(unit)).tolist()
+    total = sum(scaled, BALLS.zero)
+    if not total.is_finite():
         raise PrecisionLostError
-    near = np.array([int(ball.mid().floor().fmpz()) for ball in scaled], dtype=object)
-    on_grid = radius == 0 and all(ball.is_integer() for ball in scaled)
-    # floor() rounds to the working precision, which a product at that precision already fits.
-    return near, 0 if on_grid else int(radius.ceil().fmpz()) + len(near)
+    below = np.array([int(ball.lower().floor().fmpz()) for ball in scaled], dtype=object)
+    return below, int((total - below.sum()).upper().ceil().fmpz())
 
 
 @dataclass(frozen=True)
@@ -46,7 +42,8 @@ class Ledger:
     @classmethod
     def of(cls, losses: Table, excess_losses: Array) -> Ledger:
         bits = current_bits()
-        return cls(losses, bits, *to_grid(excess_losses, losses.denominator << bits))
+        negated, error = to_grid(excess_losses, -losses.denominator << bits)
+        return cls(losses, bits, -negated, error)
 
     @property
     def unit(self) -> int:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,8 +28,9 @@ class BestPaths:
     path: tuple[Stretch, ...]
 
 
-def best_paths(losses: Table, switches: int) -> BestPaths:
+def best_paths(table: Any, switches: int) -> BestPaths:
     """The loss for each number of switches up to `switches`, and a best path with the fewest switches."""
+    losses = Table.of(table)
     if switches < 0:
         raise InputError(f"switches must be at least 0, not {switches}")
     switches = min(switches, losses.rounds - 1)

@@ -124,14 +124,13 @@ class Scorer:
         bounds = [
             claim for claim in true if isinstance(claim, Bound) and comparator.belongs_to(claim.against)
         ]
-        for claim in sorted(bounds, key=lambda claim: (claim.status != Status.PRINTED, claim.bound.has(L))):
-            if claim.unmet(evidence) is None:
-                bound = claim.limit(evidence, comparator)
-                if is_infinite(bound):
-                    return {"claim": claim.id}
-                carried = self.discrepancy * comparator.totals(evidence.losses)["U"]
+        bounds.sort(key=lambda claim: (claim.status != Status.PRINTED, claim.bound.has(L)))
+        applicable = [claim for claim in bounds if claim.unmet(evidence) is None]
+        for claim in applicable:
+            if not is_infinite(bound := claim.limit(evidence, comparator)):
+                carried = self.discrepancy and self.discrepancy * comparator.totals(evidence.losses)["U"]
                 return {"claim": claim.id, "bound": self.enclose(BALLS.number(bound) + BALLS.number(carried))}
-        return {}
+        return {"claim": applicable[0].id} if applicable else {}
 
 
 def _widened(value: Any, error: Fraction) -> Any:

@@ -195,10 +195,10 @@ def _claims(audit: Audit) -> Iterator[Text]:
     checked = [result for result in audit.claims if result.verdict != Verdict.NOT_APPLICABLE]
     width = max((len(result.id) for result in checked), default=0)
     for result in checked:
-        verdict = (f"{result.verdict:<9}", _COLOURS.get(result.verdict, ""))
+        verdict = (f"{result.verdict:<10}", _COLOURS.get(result.verdict, ""))
         yield Text.assemble(f"  {printable(result.id):<{width}}  ", verdict, printable(_details(result)))
         if result.comparator:
-            yield Text(f"  {'':<{width + 11}}your comparator: {sides_of(result.comparator)}")
+            yield Text(f"  {'':<{width + 12}}your comparator: {sides_of(result.comparator)}")
     by_reason = defaultdict(list)
     for result in audit.claims:
         if result.reason:

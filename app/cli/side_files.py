@@ -13,16 +13,11 @@ from regretlab.verify.logs import WeightLog
 
 
 def comparator(file: str, experts: tuple[str, ...]) -> list[str] | Table:
-    """A path, as one column or one row of experts' names, or else a table of masses."""
+    """A path, whose last column holds experts' names, or else a table of masses."""
     header, rows = tables.read_text(file)
-    lines = rows if header is None else [list(header), *rows]
-    for path in ([line[-1] for line in lines], lines[0] if len(lines) == 1 else []):
-        names = path if path[:1] and path[0] in experts else path[1:]  # the first may be a heading
-        if names and set(names) <= set(experts):
-            return names
-    if not any(map(_is_number, lines[-1][-1:])):
-        unknown = next(name for line in lines[len(lines) > 1 :] for name in line[-1:] if name not in experts)
-        raise InputError(f"{file}: {unknown!r} is not among the experts: {', '.join(experts)}")
+    last = [row[-1] for row in rows]
+    if not _is_number(last[-1]) or (len(rows[0]) == 1 and set(last) <= set(experts)):
+        return last if header or last[0] in experts else last[1:]  # the first may be a heading
     named = tuple(name for name in header or () if name in experts)
     data = tables.read(file, tables.Selection(experts=named if len(named) == len(experts) else ()))
     return data.cells

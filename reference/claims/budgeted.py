@@ -59,7 +59,7 @@ class BudgetedBound(Claim):
         regret = (
             ledger.ball(value, ledger.error * budget.m0) if ledger.error else Fraction(value) / ledger.unit
         )
-        (near,), error = to_grid(limit, ledger.unit)
-        trivial = largest_regret(ledger.at_worst, budget, near - error)[0] <= near - error
+        (below,), _ = to_grid(limit, ledger.unit)
+        trivial = largest_regret(ledger.at_worst, budget, below)[0] <= below
         sides = Sides(regret, limit)
         return Finding(sides.slack, sides, stretches, trivial)

@@ -155,6 +155,8 @@ class _Rewards:
 
     def __init__(self, prices: Prices, evidence: Evidence, ledger: Ledger, sizes: Values) -> None:
         self.ledger, self.error = ledger, ledger.error
+        # Prices are rounded down and the learner's losses up, which settles ties between exact zeros.
+        self.understates_slack = prices.per_loss == 0 or ledger.losses.least >= 0
         losses, rounds = ledger.losses, np.arange(1, ledger.losses.rounds + 1)
 
         def price(formula: sympy.Expr, when: Array) -> Array | None:
@@ -204,4 +206,7 @@ class _Rewards:
         gain, intervals = worst_on_off(costs.tolist(), self.entering, self.staying)
         if self.once is None or 2 * gain < -self.forbidden:
             return Finding(math.inf)
-        return on_off_finding(self.ledger, expert, intervals, self.ledger.ball(self.once - gain, self.error))
+        slack = self.ledger.ball(self.once - gain, self.error)
+        if self.understates_slack and self.once >= gain:
+            slack = slack.nonnegative_part()
+        return on_off_finding(self.ledger, expert, intervals, slack)

@@ -1,0 +1,142 @@
+"""The algorithms and bounds as the sources state them, in 60-digit mpmath. Nothing here comes from regretlab."""
+
+from fractions import Fraction
+from itertools import pairwise, product
+
+import mpmath
+from hypothesis import strategies as st
+
+mp = mpmath.MPContext()
+mp.dps = 60
+ln, exp = mp.log, mp.exp
+
+
+def real(value):
+    value = Fraction(value) if isinstance(value, str | float) else value
+    return mp.mpf(value.numerator) / value.denominator if isinstance(value, Fraction | int) else value
+
+
+def dot(first, second):
+    return sum(real(a) * real(b) for a, b in zip(first, second, strict=True))
+
+
+def normalised(values):
+    return [value / sum(values) for value in values]
+
+
+def tables(rounds=(1, 5), experts=(1, 3), cell=None):
+    cell = st.integers(0, 8).map(lambda eighths: Fraction(eighths, 8)) if cell is None else cell
+    row = st.integers(*experts).map(lambda d: st.lists(cell, min_size=d, max_size=d))
+    return row.flatmap(lambda rows: st.lists(rows, min_size=rounds[0], max_size=rounds[1]))
+
+
+def project(v, floors):
+    """By bisection on the normalising constant."""
+    low, high = mp.mpf(0), mp.mpf(1)
+    for _ in range(220):
+        middle = (low + high) / 2
+        too_much = sum(max(floor, middle * x) for x, floor in zip(v, floors, strict=True)) > 1
+        low, high = (low, middle) if too_much else (middle, high)
+    return [max(floor, low * x) for x, floor in zip(v, floors, strict=True)]
+
+
+def past_shares(t, alpha, past):
+    """beta_t(s) for s = 1..t."""
+    return [
+        alpha * share
+        for share in normalised([mp.mpf(1) / (t - s if past == "decaying" else 1) for s in range(1, t)])
+    ] + [1 - alpha]
+
+
+def run(name, losses, eta, alpha=0, gamma=0, past="uniform", prior=None):
+    """p_1..p_{T+1}, v_1..v_{T+1} and Z_1..Z_{T+1}. For time-varying, eta and alpha are lists."""
+    d, rounds = len(losses[0]), len(losses)
+    etas, alphas = ([*map(real, x)] if isinstance(x, list) else [real(x)] * rounds for x in (eta, alpha))
+    prior = normalised([real(mass) for mass in prior or [1] * d])
+    ps, vs, w, sums = [prior], [prior], prior, [mp.mpf(1)]
+    for t, row in enumerate(losses):
+        eta, alpha, power = etas[t], alphas[t], etas[t] / etas[max(t - 1, 0)]
+        v = normalised([p**power * exp(-eta * real(loss)) for p, loss in zip(ps[-1], row, strict=True)])
+        vs.append(v)
+        w = [max(exp(-real(gamma)) * old, new) for old, new in zip(w, v, strict=True)]
+        sums.append(sum(w))
+        if name == "projected":
+            ps.append(project(v, [alpha * mass for mass in prior]))
+        elif name == "past-posteriors":
+            ps.append([dot(past_shares(t + 2, alpha, past), column) for column in zip(*vs, strict=True)])
+        else:
+            target = normalised(w) if name == "sparse-share" else prior
+            ps.append([(1 - alpha) * x + alpha * shared for x, shared in zip(v, target, strict=True)])
+    return ps, vs, sums
+
+
+def regret(ps, losses, u):
+    return sum(
+        real(sum(mass)) * dot(p, row) - dot(mass, row) for p, row, mass in zip(ps, losses, u, strict=False)
+    )
+
+
+def entering(u):
+    return [sum(max(b - a, 0) for a, b in zip(before, now, strict=True)) for before, now in pairwise(u)]
+
+
+def totals(u, losses):
+    u1, m, U = sum(u[0]), sum(entering(u)), sum(map(sum, u))
+    L = sum(
+        a * Fraction(b) for mass, row in zip(u, losses, strict=True) for a, b in zip(mass, row, strict=True)
+    )
+    return [*map(real, (u1, m, U - u1 - m, U, L, sum(map(max, zip(*u, strict=True)))))]
+
+
+def times_log(coefficient, top, bottom):
+    """0 * inf = 0."""
+    return 0 if coefficient == 0 else mp.inf if bottom == 0 else coefficient * ln(top / bottom)
+
+
+def bound(claim, u, losses, eta, alpha=0, gamma=0, past="uniform", Z=None, d=None):
+    rounds, d = len(losses), real(d or len(losses[0]))
+    u1, m, K, U, L, n = totals(u, losses)
+    if claim == "theorem-4":
+        etas, alphas, norms = [*map(real, eta)], [*map(real, alpha)], [real(sum(mass)) for mass in u]
+        total = ln(d) * u1 / etas[0] + norms[0] * etas[0] / 8
+        for t, D in enumerate(map(real, entering(u)), 1):
+            before, share = etas[t - 1], alphas[t - 1]
+            total += norms[t] * (ln(d) * (1 / etas[t] - 1 / before) + before / 8)
+            total += (D * ln(d / share) + (norms[t] - D) * ln(1 / (1 - share + share / d))) / before
+        return total
+    eta, alpha = real(eta), real(alpha)
+    start, kept = u1 * ln(d) + times_log(m, d, alpha), times_log(K, 1, 1 - alpha)
+    if claim == "past-posteriors":
+        returns = 0
+        for t, j in product(range(2, rounds + 1), range(len(u[0]))):
+            for s, share in enumerate(past_shares(t, alpha, past), 1):
+                top = u[t - 1][j] if s == 1 else min(u[t - 1][j], u[s - 2][j])
+                returns += times_log(
+                    real(max(top - max((u[r - 1][j] for r in range(s, t)), default=0), 0)), 1, share
+                )
+        return (n * ln(d) + returns) / eta + eta * U / 8
+    return {
+        "theorem-1": lambda: start / eta + (eta / 8 + alpha) * U,
+        "theorem-2": lambda: (start + kept) / eta + eta * U / 8,
+        "theorem-2-sharp": lambda: (start + times_log(K, 1, 1 - alpha + alpha / d)) / eta + eta * U / 8,
+        "corollary-3-linear": lambda: (eta * L + start + kept) / (1 - exp(-eta)) - L,
+        "theorem-3": lambda: (
+            (n * ln(d) + n * rounds * real(gamma) + times_log(m, Z, alpha) + kept) / eta + eta * U / 8
+        ),
+    }[claim]()
+
+
+def on_off_comparators(rounds, experts):
+    for j, pattern in product(range(experts), product((0, 1), repeat=rounds)):
+        if any(pattern):
+            yield j, [[on * (i == j) for i in range(experts)] for on in pattern]
+
+
+def intervals(rounds, experts):
+    return [
+        (j, first, last) for j in range(experts) for first in range(rounds) for last in range(first, rounds)
+    ]
+
+
+def entropy(x):
+    return -sum(y * ln(y) for y in (x, 1 - x) if y)
