@@ -144,7 +144,8 @@ def _is_header(first: Row, body: list[Row], selection: Selection) -> bool:
                 f"row {first.line} counts 0, 1, 2, so it could be column names or the first round; "
                 "add a header of names in its place or above it"
             )
-    named = [name for name in (selection.outcome, *selection.experts, *selection.keys) if name]
+    asked = (selection.outcome, *selection.experts, *selection.keys, *selection.known_experts)
+    named = [name for name in asked if name]
     if any(match_name(name, first.cells) in words for name in named):
         return True
     if any(names_label(first.cells[j]) or all(map(day_of, below(j) or [""])) for j in words):

@@ -15,6 +15,9 @@ class Selection:
     experts: tuple[str, ...] = ()
     keys: tuple[str, ...] = ()
     na: tuple[str, ...] = ()
+    # The roles that an earlier file settled. With them, any expert and the outcome may be absent.
+    known_experts: tuple[str, ...] = ()
+    known_labels: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,17 @@ def match_name(wanted: str, names: Sequence[str]) -> int | None:
     return alike[0] if len(alike) == 1 else None
 
 
+def match_names(names: Sequence[str], known: Sequence[str]) -> dict[int, int]:
+    """For each name that is a known one, its position and that one's. No known name is used twice."""
+    places = {name: place for place, name in enumerate(known)}
+    found = {position: places[name] for position, name in enumerate(names) if name in places}
+    for position, name in enumerate(names):
+        place = None if position in found else match_name(name, known)
+        if place is not None and place not in found.values():
+            found[position] = place
+    return found
+
+
 def find_column(wanted: str, names: Sequence[str]) -> int:
     position = match_name(wanted, names)
     if position is None:

@@ -11,7 +11,7 @@ from regretlab.reference.errors import InputError
 from regretlab.tables.counters import find_counters
 from regretlab.tables.dates import day_of
 from regretlab.tables.model import Selection
-from regretlab.tables.names import find_column, listed, names_label
+from regretlab.tables.names import find_column, listed, match_name, match_names, names_label
 from regretlab.tables.notation import Notation, all_plain, is_missing, is_number, is_truth
 from regretlab.tables.numbers import NumberColumn
 from regretlab.tables.sheet import Block, Sheet, as_text, cell_error, quoted
@@ -49,9 +49,9 @@ def assign_roles(sheet: Sheet, head: Block, selection: Selection) -> Roles:
         names = list(shapes.default_names(len(texts)))
     shapes.require_distinct(names)
     outcome, experts, keys = _find_selected(selection, names)
-    taken = {outcome, *experts, *keys.values()}
+    taken = {outcome, *experts, *keys.values(), *match_names(names, selection.known_labels)}
     blank = [j for j, cells in enumerate(texts) if not (header[j] or j in taken or any(cells))]
-    free = [] if experts else [j for j in range(len(names)) if j not in taken and j not in blank]
+    free = [] if selection.experts else [j for j in range(len(names)) if j not in taken and j not in blank]
     notes = [*sheet.notes]
     if sheet.header and not header[0] and 0 in free:
         free.remove(0)  # the index of pandas or R
@@ -69,12 +69,13 @@ def assign_roles(sheet: Sheet, head: Block, selection: Selection) -> Roles:
         if not (present[j] and day_of(present[j][0]))
     ]
 
-    if not experts:
+    if not selection.experts:
         # Clipped, so that a difference of two cells cannot overflow.
         values = {j: column.floats(head, finite=False).clip(-1e300, 1e300) for j, column in columns.items()}
         target = None if outcome is None else values.pop(outcome)
+        unknown = {j: column for j, column in values.items() if j not in experts}
         experts = list(values)
-        for j, is_counter, reason in find_counters(values, target, names, head.lines[0]):
+        for j, is_counter, reason in find_counters(unknown, target, names, head.lines[0]):
             if is_counter:
                 experts.remove(j)
                 notes.append(f"{quoted(names[j])} {reason}, so it is a label; name it in --experts to use it")
@@ -106,8 +107,17 @@ def assign_roles(sheet: Sheet, head: Block, selection: Selection) -> Roles:
 
 
 def _find_selected(selection: Selection, names: list[str]) -> tuple[int | None, list[int], dict[str, int]]:
-    outcome = None if selection.outcome is None else find_column(selection.outcome, names)
-    experts = [find_column(name, names) for name in selection.experts]
+    if selection.known_experts:
+        experts = sorted(match_names(names, selection.known_experts))
+        outcome = None if selection.outcome is None else match_name(selection.outcome, names)
+        if outcome in experts:  # the two differ in letter case, and only one is here
+            if names[outcome] == selection.outcome:
+                experts.remove(outcome)
+            else:
+                outcome = None
+    else:
+        outcome = None if selection.outcome is None else find_column(selection.outcome, names)
+        experts = [find_column(name, names) for name in selection.experts]
     keys = {key: find_column(key, names) for key in selection.keys}
     seen = set()
     for position in (*experts, *set(keys.values()), outcome):
