@@ -1,0 +1,181 @@
+"""regretlab run"""
+
+import json
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, dataclass, fields, replace
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from regretlab.cli import terminal
+from regretlab.cli.options import AlgorithmOptions, AsJson, Cells, InputOptions, option
+from regretlab.reference.errors import InputError
+
+if TYPE_CHECKING:
+    from regretlab.reference.tune import Recipe
+    from regretlab.runner.results import Summary
+    from regretlab.runner.running import Observer
+    from regretlab.runner.state import State
+
+File = Annotated[
+    str, typer.Argument(metavar="FILE", help="A row a round and a column an expert; - is standard input.")
+]
+
+
+@dataclass(frozen=True)
+class Keeping:
+    output: Annotated[
+        str | None, option("Output", "Write the rows here, not to standard output.", metavar="FILE.csv")
+    ] = None
+    state: Annotated[
+        str | None,
+        option(
+            "Output", "Go on from this state, if it exists, and bring it up to date.", metavar="FILE.json"
+        ),
+    ] = None
+    label: Annotated[
+        str | None,
+        option("Input", "The columns that tell a repeated row. Default: the date.", metavar="A,B|none"),
+    ] = None
+
+    @property
+    def identity(self) -> list[str] | None:
+        if self.label is None:
+            return None
+        return [] if self.label == "none" else [name.strip() for name in self.label.split(",")]
+
+
+def run(
+    file: File, source: InputOptions, rule: AlgorithmOptions, keeping: Keeping, as_json: AsJson = False
+) -> None:
+    """Combine the experts row by row, and write each row's prediction and weights as CSV.
+
+    The algorithm is auto, which tunes itself from past rows only; with --eta or --alpha it is fixed-share.
+    With --state, options that are left out come from the state.
+    """
+    from regretlab.runner import state, summaries
+
+    if keeping.output == "-":
+        keeping = replace(keeping, output=None)
+    beside = state.companions(keeping.state) if keeping.state else ()
+    terminal.require_separate([keeping.output, keeping.state, *beside], [file, rule.file])
+    summary = _run(file, source, rule, keeping, [])
+    for warning in summaries.warnings_of(summary):
+        terminal.complain(warning)
+    if keeping.output:
+        terminal.show_json(summary.to_json()) if as_json else terminal.show(summaries.run_text(summary))
+    else:
+        print(
+            json.dumps(summary.to_json(), indent=2) if as_json else summaries.run_text(summary),
+            file=sys.stderr,
+        )
+
+
+def _run(
+    file: str, source: InputOptions, rule: AlgorithmOptions, keeping: Keeping, observers: list["Observer"]
+) -> "Summary":
+    from regretlab.runner import jobs, state
+    from regretlab.runner.output import CsvWriter
+
+    with ExitStack() as stack:
+        old, digest, path = None, None, file
+        if keeping.state:
+            copy, digest = stack.enter_context(jobs.rereadable(file))
+            stack.enter_context(state.locked(keeping.state))
+            old, path = state.State.load(keeping.state), str(copy)
+            source = _resumed(source, old) if old else source
+        with _writing(keeping.output) as write:
+            writer = CsvWriter(write, to_terminal=not keeping.output and sys.stdout.isatty())
+            done = jobs.run_file(
+                path,
+                source,
+                partial(_recipe, rule, old),
+                [writer, *observers],
+                state=old,
+                digest=digest,
+                identity=keeping.identity,
+            )
+        # Only now, with the output complete: a job killed before this can simply be run again.
+        if keeping.state and digest and not done.is_retry:
+            state.save(keeping.state, done.runner, asdict(source), digest, old)
+    return done.summary
+
+
+@contextmanager
+def _writing(output: str | None) -> Iterator[Callable[[bytes], object]]:
+    from regretlab.reference.files import replacing
+
+    if output:
+        with replacing(output) as stream:
+            yield stream.write
+    else:
+        with terminal.standard_output():
+            binary = getattr(sys.stdout, "buffer", None)
+            yield binary.write if binary else lambda data: sys.stdout.write(data.decode())
+
+
+def _recipe(rule: AlgorithmOptions, old: "State | None", experts: Sequence[str]) -> "Recipe":
+    from regretlab.reference.algorithms import families
+
+    if old is None:
+        return rule.recipe(experts, "fixed-share" if rule.given(experts).keys() - {"prior"} else "auto")
+    name = old.algorithm["name"]
+    # Only the user may name a file to run, never a state.
+    if rule.algorithm is None and name not in families():
+        raise InputError(
+            f"the state is of the rule {old.algorithm.get('rule', name)}; name it again in --algorithm FILE.py:NAME"
+        )
+    return replace(rule, algorithm=rule.algorithm or name).recipe(experts)
+
+
+def _resumed(given: InputOptions, old: "State") -> InputOptions:
+    """The state's options, provided that those given agree with them."""
+    try:
+        stored = InputOptions(**old.options)
+        was = _meaning(stored)
+    except (TypeError, AttributeError):
+        raise InputError(f"{old.path}: the state is damaged: its options are malformed") from None
+    for name in (each.name for each in fields(given) if each.name != "na"):
+        if (value := getattr(given, name)) is None:
+            continue
+        before = getattr(stored, name)
+        try:
+            agrees = _meaning(replace(stored, **{name: value})) == was
+        except InputError:
+            agrees = False
+        if name == "outcome" and value in old.columns.experts:  # differs from the outcome only in case
+            agrees = False
+        if name == "experts":
+            agrees = _folded(given.selection().experts) == _folded(old.columns.experts)
+            before = ",".join(old.columns.experts)
+        if not agrees:
+            had = was[name] if name in ("loss", "gradient") else before
+            raise InputError(
+                f"the state has {f'no --{name}' if had is None else f'--{name} {had}'}, not {value}; "
+                "leave the option out, or start a new state"
+            )
+    spellings = list(dict.fromkeys([*(stored.na or ()), *(given.na or ())])) or None
+    return replace(
+        stored, na=spellings, input=given.input or stored.input, experts=given.experts or stored.experts
+    )
+
+
+def _meaning(source: InputOptions) -> dict[str, Any]:
+    """The same for two spellings of one choice."""
+    from regretlab.runner.rows import charging_of
+
+    charging = charging_of(source)
+    return {
+        "names": [name and name.casefold() for name in (source.outcome, source.by, source.block_column)],
+        "block": source.block_rows or source.block == "day",
+        "input": source.input or (None if source.outcome else Cells.LOSSES),
+        "loss": charging.name,
+        "gradient": charging.gradient,
+    }
+
+
+def _folded(names: Sequence[str]) -> list[str]:
+    return sorted(name.casefold() for name in names)

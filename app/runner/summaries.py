@@ -1,0 +1,140 @@
+"""A run and a landscape as a person reads them."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from regretlab.reference.wording import count, joined, listed, printable
+from regretlab.runner.choosing import DEFAULTS
+from regretlab.runner.repeats import REMEMBERED, Repeat
+from regretlab.runner.results import Score, Summary
+from regretlab.runner.tuning import Landscape
+from regretlab.verify.summary import parameters_of, title_of
+
+_MOST_SERIES = 10
+_REPEATS = {
+    Repeat.SAME: "already in the state, so skipped",
+    Repeat.OLDER: f"older than the {REMEMBERED} rows that the state remembers, so skipped; "
+    "a new outcome among them is not learned",
+    Repeat.REVISED: "already in the state with other numbers; the change is NOT learned",
+    Repeat.LATE: "whose outcome came after later rows were learned; it is NOT learned",
+    Repeat.REUSED_LABEL: "with an earlier row's label but other numbers, so learned as new",
+    Repeat.OUT_OF_ORDER: "never seen before, though older than the last row learned, so learned out of order",
+}
+Line = tuple[str, str]
+
+
+def warnings_of(summary: Summary) -> Iterator[str]:
+    """What the owner of a scheduled job should hear of, even if nobody reads its results."""
+    yield from summary.notes
+    for kind, found in summary.repeats.items():
+        where = (
+            "" if kind in (Repeat.SAME, Repeat.OLDER) else f" (row {listed(list(map(str, found.rows)), 6)})"
+        )
+        yield f"{count(found.count, 'row')}{where} {_REPEATS[Repeat(kind)]}"
+
+
+def run_text(summary: Summary) -> str:
+    title = f"{title_of(summary.algorithm)} on {count(summary.rows, 'row')} x {count(len(summary.experts), 'expert')}"
+    lines = [title, *_aligned(_run_setting(summary))]
+    if summary.score.scored_rows:
+        own = ("combined", _number(summary.score.mean_loss))
+        lines += ["", "Mean loss", *_aligned([own, *_baselines(summary.score)])]
+    if summary.series:
+        shown = list(summary.series.items())[:_MOST_SERIES]
+        lines += ["", f"By series ({len(shown)} of {len(summary.series):,})"]
+        lines += _aligned((name, _in_one_line(score)) for name, score in shown)
+    if summary.wild_count:
+        lines += [
+            "",
+            f"{count(summary.wild_count, 'wild cell')}, far from the rest of its row, used as given",
+        ]
+        lines += _aligned(
+            (f"row {c.row}", f"column {c.column!r}: {c.value:.10g}") for c in summary.wild_cells
+        )
+    return "\n".join(map(printable, lines))
+
+
+def landscape_text(found: Landscape) -> str:
+    title = (
+        f"{title_of(found.best)} on {count(found.rounds, 'round')} x {count(len(found.experts), 'expert')}"
+    )
+    lines = [title if found.series is None else f"Series {found.series}: {title}"]
+    lines += _aligned([("experts", listed(found.experts, 100)), *_problem(found)])
+    if found.grid:
+        lines += ["", "Mean loss in hindsight. The best point (*) was picked after seeing every result"]
+        lines += _table(found)
+    best = f"{_number(found.score.mean_loss):<14} {parameters_of(found.best)}"
+    compared = []
+    if found.best.parameter_names():
+        compared.append(("best in hindsight" if found.grid else "as given", best))
+    for rival in found.rivals:
+        parameters = parameters_of(rival.algorithm).removesuffix("none")
+        compared.append((rival.source, f"{_number(rival.mean_loss):<14} {parameters}".rstrip()))
+    lines += ["", "Mean loss", *_aligned([*compared, *_baselines(found.score)])]
+    if len(found.rivals) > 1:
+        lines += ["", f"The theorems' tunings use T and the range of the losses, S = {found.loss_range:.6g}."]
+    if found.on_edge:
+        lines.append(
+            f"The best {joined(found.on_edge)} is at the edge of the grid; a better one may lie beyond."
+        )
+    return "\n".join(map(printable, lines))
+
+
+def _table(found: Landscape) -> Iterator[str]:
+    down, *across = found.grid.values()
+    means = found.mean_loss.reshape(len(down), -1)
+    least = np.unravel_index(means.argmin(), means.shape)
+    rows = [[" \\ ".join(found.grid), *(f"{value:g} " for values in across for value in values)]]
+    for i, value in enumerate(down):
+        rows.append(
+            [f"{value:g}", *(f"{m:.7g}{'*' if (i, j) == least else ' '}" for j, m in enumerate(means[i]))]
+        )
+    width = 1 + max(len(cell) for row in rows for cell in row[1:])
+    for label, *cells in rows:
+        yield f"  {label:<12}{''.join(cell.rjust(width) for cell in cells)}".rstrip()
+
+
+def _run_setting(summary: Summary) -> Iterator[Line]:
+    yield "experts", listed(summary.experts, 100)
+    if (parameters := parameters_of(summary.algorithm)) != "none":
+        yield "parameters", parameters
+    if summary.defaults:
+        yield "", f"{joined(summary.defaults)} left out: {DEFAULTS}"
+    yield from _problem(summary)
+    counts = (
+        f"{summary.score.scored_rows:,} scored, {summary.pending_rows:,} pending (no outcome), "
+        f"{summary.empty_rows:,} empty; {count(summary.sleeping_cells, 'cell')} of sleeping experts"
+    )
+    yield "rows", counts
+
+
+def _problem(result: Summary | Landscape) -> Iterator[Line]:
+    trick = f"{result.loss}, {'with' if result.gradient else 'without'} the gradient trick"
+    yield "loss", trick if result.loss else "as given"
+    yield "timing", result.timing
+
+
+def _baselines(score: Score) -> Iterator[Line]:
+    yield "plain average", _number(score.average_mean_loss)
+    awake = f", in its {count(score.best_expert_rows, 'row')}" * (score.best_expert_rows < score.scored_rows)
+    yield "best expert", f"{_number(score.best_expert_mean_loss):<14} {score.best_expert}{awake}"
+
+
+def _in_one_line(score: Score) -> str:
+    if not score.scored_rows:
+        return "no row scored"
+    return (
+        f"combined {_number(score.mean_loss)}, plain average {_number(score.average_mean_loss)}, "
+        f"best expert {_number(score.best_expert_mean_loss)} ({score.best_expert})"
+    )
+
+
+def _number(value: float | None) -> str:
+    return "not finite" if value is None else f"{value:.8g}"
+
+
+def _aligned(lines: Iterable[Line]) -> list[str]:
+    lines = list(lines)
+    width = max(len(label) for label, _ in lines)
+    return [f"  {label:<{width}}  {text}" for label, text in lines]

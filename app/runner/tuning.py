@@ -1,0 +1,187 @@
+"""The mean loss at each point of a grid of parameters, in hindsight, beside what could be chosen without it."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from regretlab import fast
+from regretlab.fast.charging import Charging
+from regretlab.reference import limits, timing
+from regretlab.reference.algorithms.auto import Auto
+from regretlab.reference.algorithms.base import Algorithm, Target
+from regretlab.reference.budget import Budget
+from regretlab.reference.errors import InputError
+from regretlab.reference.shapes import Array
+from regretlab.reference.tune import Recipe
+from regretlab.runner.results import Score, described
+from regretlab.runner.rows import Reading, Rows, charging_of, price_relatives, read_rows, timing_of
+from regretlab.runner.scoring import Totals
+
+_SHARES = (0, 1e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1)
+_DECADES = 3
+
+
+@dataclass(frozen=True)
+class Rival:
+    """Parameters that were not picked by their loss on the file."""
+
+    source: str
+    algorithm: Algorithm
+    mean_loss: float
+
+
+@dataclass(frozen=True, eq=False)
+class Landscape:
+    """`mean_loss` has an axis for each entry of `grid`, and `best` is the algorithm at its least."""
+
+    series: str | None
+    experts: tuple[str, ...]
+    loss: str | None
+    gradient: bool
+    timing: str
+    rounds: int
+    loss_range: float
+    grid: dict[str, list[float]]
+    mean_loss: Array
+    best: Algorithm
+    # The parameters whose best value is the grid's smallest or largest, with more values beyond.
+    on_edge: tuple[str, ...]
+    rivals: list[Rival]
+    # Of `best`, beside the plain average and the best expert.
+    score: Score
+    notes: tuple[str, ...]
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self) | {
+            "in_hindsight": True,
+            "mean_loss": self.mean_loss.tolist(),
+            "best": described(self.best),
+            "rivals": [vars(rival) | {"algorithm": described(rival.algorithm)} for rival in self.rivals],
+        }
+
+
+def landscapes(
+    file: str | Path, reading: Reading, recipe: Callable[[Sequence[str]], Recipe], switches: int
+) -> Iterator[Landscape]:
+    """One for each series. Parameters that the recipe gives are held fixed."""
+    pieces, cells = defaultdict(list), 0
+    for batch in read_rows(file, reading):
+        cells += batch.cells.size
+        limits.require_within(cells, limits.CELLS, "the number of cells")
+        for name, places in batch.by_series():
+            pieces[name].append(replace(batch, labels={}, series=None)[places])
+    chosen = recipe(batch.columns.experts)
+    for name, parts in pieces.items():
+        try:
+            found = _Series(_joined(parts), reading).landscape(chosen, switches)
+        except InputError as error:
+            raise InputError(f"series {name}: {error}" if reading.by else str(error)) from None
+        yield replace(found, series=name if reading.by else None)
+
+
+def _joined(parts: list[Rows]) -> Rows:
+    names = ["cells", "outcomes", "lines", *["block_keys"] * (parts[0].block_keys is not None)]
+    arrays: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+    return replace(parts[0], **arrays)
+
+
+class _Series:
+    def __init__(self, rows: Rows, reading: Reading) -> None:
+        if reading.input == "prices":
+            rows = replace(rows, cells=price_relatives(rows.cells, None))[1:]
+        if not rows.scored.any():
+            raise InputError("no row can be scored, so there is nothing to tune on")
+        self.rows, self.reading, self.charging = rows, reading, charging_of(reading)
+        blocks = reading.block_rows if rows.block_keys is None else rows.block_keys
+        self.blocks = timing.block_numbers(blocks, len(rows))
+        self.arguments: dict[str, Any] = {
+            "outcomes": rows.outcomes if reading.outcome else None,
+            "loss": reading.loss_name,
+            "gradient": reading.gradient,
+            "blocks": None if blocks is None else self.blocks,
+        }
+
+    def landscape(self, recipe: Recipe, switches: int) -> Landscape:
+        rows, experts = self.rows, self.rows.columns.experts
+        usual, widest = _ranges(rows[rows.scored], self.blocks[rows.scored], self.charging)
+        rounds, as_given = len(usual), not (self.reading.outcome or self.reading.input or self.reading.block)
+        loss_range = 1.0 if as_given else float(widest.max()) or 1.0
+        target = Target(len(experts), Budget.for_switches(switches, rounds), Fraction(f"{loss_range:.6g}"))
+        fixed = recipe.build(target, rounds).settings()
+        grid = _grid(recipe, usual[usual > 0], rounds)
+        fixed = {name: value for name, value in fixed.items() if name not in (*grid, "rule")}
+        if any(isinstance(fixed.get(name), list) for name in recipe.kind.parameter_names()):
+            raise InputError("tune holds a schedule fixed only if it is a formula, not a list")
+        totals = np.zeros(())
+        if grid:
+            totals = fast.sweep(recipe.kind, rows.cells, **self.arguments | fixed | grid).total_loss
+        least = dict(zip(grid, np.unravel_index(totals.argmin(), totals.shape), strict=True))
+        point = {name: repr(grid[name][index]) for name, index in least.items()}
+        best = replace(recipe, given={**recipe.given, **point}).build(target, rounds)
+        score = self.score(best)
+        return Landscape(
+            series=None,
+            experts=experts,
+            loss=self.reading.loss_name,
+            gradient=self.charging.gradient,
+            timing=timing_of(self.reading),
+            rounds=rounds,
+            loss_range=loss_range,
+            grid=grid,
+            mean_loss=totals / score.scored_rows if grid else np.array(score.mean_loss),
+            best=best,
+            on_edge=tuple(
+                name for name, i in least.items() if name != "alpha" and i in (0, len(grid[name]) - 1)
+            ),
+            rivals=self.rivals(recipe, target, rounds, switches),
+            score=score,
+            notes=rows.notes,
+        )
+
+    def rivals(self, recipe: Recipe, target: Target, rounds: int, switches: int) -> list[Rival]:
+        sources: dict[Algorithm, str] = {}
+        for most in dict.fromkeys((0, min(switches, rounds - 1))) if recipe.left_out else ():
+            budget = Budget.for_switches(most, rounds)
+            algorithm = recipe.build(replace(target, budget=budget), rounds)
+            sources.setdefault(
+                algorithm, algorithm.tuning_source(budget, f"{most} switch{'es' * (most != 1)}")
+            )
+        sources[Auto(prior=recipe.given.get("prior"))] = "auto, from past rounds only"
+        return [Rival(source, each, self.score(each).mean_loss or 0.0) for each, source in sources.items()]
+
+    def score(self, algorithm: Algorithm) -> Score:
+        losses = fast.combine(algorithm, self.rows.cells, keep_weights=False, **self.arguments).losses
+        return Totals.of(self.rows, losses, self.charging.functions(np)[0]).score(self.rows.columns.experts)
+
+
+def _ranges(rows: Rows, blocks: Array, charging: Charging) -> tuple[Array, Array]:
+    """Each round's range of fed losses under the plain average, and the most under any weights."""
+    loss, slope = charging.functions(np)
+    outcomes, starts = rows.outcomes[:, None], np.flatnonzero(np.diff(blocks, prepend=-1))
+    average = np.nanmean(rows.cells, axis=1, keepdims=True)
+    cells = np.where(np.isnan(rows.cells), average, rows.cells)
+    with np.errstate(all="ignore"):
+        fed = slope(average, outcomes) * (cells - average) if charging.gradient else loss(cells, outcomes)
+        usual = widest = np.ptp(np.add.reduceat(fed, starts), axis=1)
+        if charging.gradient:
+            steepest = abs(np.broadcast_to(slope(cells, outcomes), cells.shape)).max(axis=1)
+            widest = np.add.reduceat(steepest * np.ptp(cells, axis=1), starts)
+    if not np.isfinite(widest).all():
+        raise InputError("a loss is too large for float64, or is not defined")
+    return usual, widest
+
+
+def _grid(recipe: Recipe, ranges: Array, rounds: int) -> dict[str, list[float]]:
+    """Rates go in half decades around 1/(range x sqrt(T)), the order of the theorems' own."""
+    centre = round(-math.log10(np.median(ranges) if len(ranges) else 1) - math.log10(rounds) / 2 + 0.5)
+    powers = range(centre - _DECADES, centre + _DECADES + 1)
+    rates = [float(f"{digit}e{power}") for power in powers for digit in (1, 3)][:-1]
+    penalties = sorted({min(float(f"{-math.expm1(-rate):.3g}"), 0.999) for rate in rates})
+    axes = {"eta": rates, "epsilon": penalties, "alpha": list(map(float, _SHARES))}
+    return {name: values for name, values in axes.items() if name in recipe.left_out}

@@ -1,0 +1,372 @@
+"""regretlab run --state: however the rows are sent, the result is that of one pass, or a message."""
+
+import csv
+import io
+import json
+import shutil
+from datetime import datetime, timedelta
+from itertools import pairwise
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import pytest
+from support import ROOT, cli, write_csv
+
+from regretlab import Auto, reference
+from regretlab.fast.saving import sealed
+from regretlab.reference.algorithms import families
+from regretlab.runner import state
+
+HEADER = ["when", "y", "a", "b", "c"]
+START = datetime(2024, 1, 1)
+LABELS = {
+    "days": lambda t: (START + timedelta(t)).date().isoformat(),
+    "hours": lambda t: (START + timedelta(hours=6 * t)).isoformat(),
+    "slashes": lambda t: (START + timedelta(t)).strftime("%d/%m/%Y"),
+    "shared-days": lambda t: (START + timedelta(t // 4)).date().isoformat(),
+    "counter": lambda t: t + 1,
+    "cycle": lambda t: t % 24,
+    "shuffled": lambda t: t * 7919 % 1009,
+    "text": lambda t: f"game-{t * 7919 % 1009}",
+}
+
+
+def made(rows, label="days", seed=0, holes=0.0):
+    random = np.random.default_rng(seed)
+    numbers = (5000 + random.normal(size=(rows, 4))).round(3).astype(object)
+    numbers[random.random((rows, 4)) < holes] = None
+    return [[LABELS[label](t), *numbers[t]] for t in range(rows)]
+
+
+def pending(rows):
+    return [[row[0], None, *row[2:]] for row in rows]
+
+
+class Job:
+    def __init__(self, folder, *options, header=HEADER):
+        self.folder, self.options, self.header = folder, options, header
+        self.state, self.output = folder / "state.json", folder / "out.csv"
+
+    def attempt(self, rows, *more, header=None):
+        file = write_csv(self.folder / "in.csv", header or self.header, rows)
+        return cli("run", file, "--output", self.output, "--json", *more)
+
+    def run(self, rows, *more, header=None):
+        """The output's numbers, a row of the file to a row."""
+        self.last = self.attempt(rows, *more, header=header)
+        assert self.last.status == 0, self.last.err
+        names, *lines = csv.reader(io.StringIO(self.output.read_text()))
+        labels = sum(name in ("when", "step", "site") for name in names)
+        return [[float(cell or "nan") for cell in line[labels:]] for line in lines]
+
+    def once(self, rows):
+        return self.run(rows, *self.options)
+
+    def send(self, rows, *more, header=None):
+        """The options are given only the first time."""
+        options = () if self.state.exists() else self.options
+        return self.run(rows, "--state", self.state, *options, *more, header=header)
+
+    @property
+    def repeats(self):
+        return {kind: found["count"] for kind, found in self.last.json["repeats"].items()}
+
+
+def labelled(folder, label, *options):
+    counts = isinstance(LABELS[label](0), int)
+    return Job(folder, "--outcome", "y", *options, header=["step" if counts else "when", *HEADER[1:]])
+
+
+def close(left, right):
+    assert np.shape(left) == np.shape(right)
+    np.testing.assert_allclose(left, right, rtol=1e-12, atol=1e-12)
+
+
+def in_pieces(job, rows, cuts):
+    return [line for a, b in pairwise([0, *cuts, len(rows)]) for line in job.send(rows[a:b])]
+
+
+@pytest.fixture
+def job(tmp_path):
+    return Job(tmp_path, "--outcome", "y")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        *(("--algorithm", name) for name in families()),
+        ("--algorithm", "past-posteriors", "--past", "decaying"),
+        ("--block", "3", "--prior", "1,2,3", "--share", "1/10", "--eta", "sqrt(log(d))"),
+        ("--block", "day", "--loss", "pinball:0.9"),
+        ("--block", "when", "--loss", "(x-y)**4", "--no-gradient"),
+    ],
+    ids=" ".join,
+)
+def test_any_split_equals_one_pass(tmp_path, options):
+    job, rows = labelled(tmp_path, "shared-days", *options), made(15, "shared-days", holes=0.25)
+    close(in_pieces(job, rows, [1, 2, 3, 6, 8, 9, 13]), job.once(rows))
+
+
+@pytest.mark.parametrize("label", LABELS)
+def test_no_new_row_is_taken_for_a_repeat(tmp_path, label):
+    job, rows = labelled(tmp_path, label), made(300, label)
+    close(in_pieces(job, rows, [3, 4, 5, 26, 27, 200, 201, 250]), job.once(rows))
+
+
+def test_a_counter_that_starts_again_in_each_file(tmp_path):
+    job = labelled(tmp_path, "counter")
+    rows = [*made(200, "counter"), *made(200, "counter", seed=1)]
+    close(in_pieces(job, rows, [200]), job.once(rows))
+
+
+@pytest.mark.parametrize("step", [60, 15])
+def test_the_hour_that_happens_twice(job, step):
+    minutes = [*range(60, 180, step), *range(120, 240, step)]
+    rows = [
+        [f"2024-10-27 {m // 60:02}:{m % 60:02}", *row[1:]] for m, row in zip(minutes, made(20), strict=False)
+    ]
+    whole = job.once(rows)
+    close(in_pieces(job, rows, range(1, len(rows))), whole)
+    assert job.send(rows) == []
+    job.state.unlink()
+    close([line for end in range(len(rows)) for line in job.send(rows[max(end - 6, 0) : end + 1])], whole)
+
+
+@pytest.mark.parametrize(
+    "options", [(), ("--block", "3"), ("--input", "prices", "--block", "2")], ids=" ".join
+)
+def test_tables_without_outcomes_or_labels(tmp_path, options):
+    cells = np.random.default_rng(0).integers(1, 3, (14, 2)) / 2
+    rows = cells.tolist()
+    rows[5], rows[6], rows[9][0] = ["NA", "NA"], ["NA", "NA"], "NA"
+    job = Job(tmp_path, *options, header=["a", "b"])
+    close(in_pieces(job, rows, range(1, 14)), job.once(rows))
+
+
+def test_series_may_come_late_and_be_repeated(tmp_path):
+    job = Job(tmp_path, "--outcome", "y", "--by", "site", "--block", "2", header=[*HEADER, "site"])
+    starts = {"north": 0, "south": 0, "east": 5}
+    rows = [[*row, name] for seed, name in enumerate(starts) for row in made(9, seed=seed)[starts[name] :]]
+    rows.sort(key=lambda row: row[0])
+    close(job.send(rows[:5]) + job.send(rows[2:14]) + job.send(rows), job.once(rows))
+
+
+@pytest.mark.parametrize("label", LABELS)
+@pytest.mark.parametrize("history", [0, 5, 1000])
+def test_rolling_exports_learn_each_row_once(tmp_path, label, history):
+    job, rows = labelled(tmp_path, label, "--block", "3"), made(160, label)
+    whole = job.once(rows)
+    for done, known in pairwise([0, 10, 11, 140, 142, 147]):
+        export = [*rows[max(done - history, 0) : known], *pending(rows[known : known + 4])]
+        lines = job.send(export)
+        # A pending row in a later block is predicted without the outcomes that its block will have.
+        sure = known - done + -known % 3
+        close(lines[:sure], whole[done : done + sure])
+        assert len(lines) == known - done + 4
+    close(job.send(rows[147:]), whole[147:])
+
+
+@pytest.mark.parametrize("label", ["days", "text"])
+def test_outcomes_may_lag_two_files_behind(tmp_path, label):
+    job, rows = labelled(tmp_path, label, "--block", "2"), made(10, label)
+    whole = job.once(rows)
+    job.send(pending(rows[:4]))
+    for first in (0, 2, 4):
+        close(job.send(rows[first : first + 2]), whole[first : first + 2])
+        job.send(pending(rows[first + 4 : first + 6]))
+
+
+def test_a_retry_gives_the_same_output_and_keeps_both_states(job):
+    rows = made(9)
+    for piece in (rows[:4], [*rows[2:8], *pending(rows[8:])]):
+        job.send(piece)
+        before = {path: path.read_bytes() for path in job.folder.iterdir()}
+        job.send(piece)
+        assert {path: path.read_bytes() for path in job.folder.iterdir()} == before
+    tomorrow = job.send(piece)[-1:]
+    state.companions(job.state)[0].unlink()
+    close(job.send(piece), tomorrow)
+
+
+@pytest.mark.parametrize("label", LABELS)
+def test_a_retry_of_an_older_file_learns_nothing(tmp_path, label):
+    job, rows = labelled(tmp_path, label), made(200, label)
+    in_pieces(job, rows, [10, 150, 190])
+    before = job.state.read_bytes()
+    for old in (rows[:10], rows[10:150], rows[155:160], *[rows[3:7]] * (label in ("days", "counter"))):
+        assert job.send(old) == []
+        assert job.state.read_bytes() == before
+
+
+def test_rows_that_cannot_be_placed_are_said_to_be_taken_as_new(tmp_path):
+    job, rows = labelled(tmp_path, "text"), made(200, "text")
+    job.send(rows)
+    assert len(job.send(rows[3:7])) == 4
+    assert "taken as new" in job.last.err
+
+
+@pytest.mark.parametrize("label", ["days", "counter", "text"])
+def test_late_and_revised_rows_are_reported_and_not_learned(tmp_path, label):
+    job, rows = labelled(tmp_path, label), made(9, label)
+    first = [*rows[:2], *pending(rows[2:3]), *rows[3:6]]
+    whole = job.once([*first, *rows[6:]])
+    job.send(first)
+    revised = [[rows[4][0], 1.5, *rows[4][2:]], [rows[5][0], 1.5, 2.5, 3.5, 4.5]]
+    close(job.send([*rows[:4], *revised, *rows[6:8]]), whole[6:8])
+    assert job.repeats == {"repeated": 3, "late": 1, "revised": 2}
+    assert "(row 4) whose outcome came after" in job.last.err
+    close(job.send([rows[8], rows[2]]), whole[8:])
+    assert job.repeats == {"late": 1}
+
+
+def test_a_row_that_was_never_sent_is_learned_out_of_order(job):
+    rows = made(6)
+    rows.append(rows.pop(2))
+    close(job.send(rows[:5]) + job.send(rows[5:]), job.once(rows))
+
+
+def test_a_renumbered_index_does_not_hide_a_repeat(tmp_path):
+    job, rows = Job(tmp_path, "--outcome", "y", header=["", *HEADER]), made(8)
+    for part in (rows[:5], rows[3:]):
+        result = job.attempt([[n, *row] for n, row in enumerate(part)], *job.options, "--state", job.state)
+    assert (result.json["rounds"], result.json["rows"]) == (8, 3)
+
+
+def test_unlabelled_rows_are_learned_again_with_a_warning(tmp_path):
+    job = Job(tmp_path, "--outcome", "y", "--label", "none")
+    job.send(made(3))
+    job.send(made(3))
+    assert job.last.json["rounds"] == 6
+    assert "learned again" in job.last.err
+
+
+def test_columns_are_matched_by_name(tmp_path):
+    job, rows = Job(tmp_path, "--outcome", "y", header=["when", "y", "A", "a", "c"]), made(7)
+    rows[5][2] = rows[6][1] = None
+    whole = job.once(rows)
+    lines = job.send(rows[:4])
+    lines += job.send([[rows[4][j] for j in (4, 3, 2, 1, 0)]], header=["C", "a", "A", "Y", "When"])
+    lines += job.send([[rows[5][j] for j in (0, 1, 3, 4)]], header=["when", "y", "a", "c"])
+    lines += job.send([[rows[6][j] for j in (0, 2, 3, 4)]], header=["when", "A", "a", "c"])
+    close(lines, whole)
+
+
+def test_the_state_does_not_grow(job):
+    rows = made(2000)
+    job.send(rows[:10])
+    size = job.state.stat().st_size
+    job.send(rows[10:])
+    assert job.state.stat().st_size < 1.05 * size
+
+
+@pytest.mark.parametrize(
+    ("more", "header", "cause"),
+    [
+        ((), [*HEADER[:4], "d"], "no expert 'd'"),
+        ((), ["note", *HEADER[1:]], "apart by 'when'"),
+        (("--eta", "2"), None, "eta = 1/2, not 2"),
+        (("--gamma", "2"), None, "state is of fixed-share"),
+        (("--algorithm", "hedge"), None, "not hedge"),
+        (("--prior", "1,2,3"), None, "prior"),
+        (("--outcome", "y", "--loss", "absolute"), None, "--loss square"),
+        (("--no-gradient",), None, "gradient"),
+        (("--block", "2"), None, "no --block"),
+        (("--outcome", "a"), None, "--outcome y"),
+        (("--experts", "a,b"), None, "--experts a,b,c"),
+        (("--input", "prices"), None, "--input"),
+        (("--label", "none"), None, "--label when"),
+    ],
+)
+def test_what_does_not_fit_is_refused(job, more, header, cause):
+    job.send(made(3), "--eta", "0.5")
+    before = job.state.read_bytes(), job.output.read_bytes()
+    result = job.attempt(made(5), "--state", job.state, *more, header=header)
+    assert result.status == 2
+    assert cause in result.err
+    assert (job.state.read_bytes(), job.output.read_bytes()) == before
+
+
+def test_the_same_options_may_be_spelled_otherwise(job):
+    job.send(made(3), "--eta", "0.5")
+    same = (
+        "--outcome Y --loss square --gradient --eta 1/2 --alpha 0.01 --experts c,b,a --algorithm fixed-share"
+    )
+    assert len(job.send(made(5), *same.split())) == 2
+
+
+def resealed(**changes):
+    return lambda text: json.dumps(sealed(json.loads(text) | changes))
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda text: "",
+        lambda text: "[]",
+        lambda text: text[: len(text) // 2],
+        lambda text: text.replace('"settled": 3', '"settled": 4'),
+        resealed(format=2),
+        resealed(series={"": {}}),
+        resealed(columns=3),
+        resealed(options={"outcome": 3, "colour": "red"}),
+        resealed(options={"outcome": "y", "loss": "__import__('os').mkdir('ran')"}),
+        resealed(algorithm={"name": "rule.py:psi"}),
+    ],
+)
+def test_a_damaged_state_is_refused_and_runs_nothing(job, monkeypatch, damage):
+    monkeypatch.chdir(job.folder)
+    Path("rule.py").write_text("import os; os.mkdir('ran')")
+    job.send(made(3))
+    job.state.write_text(damage(job.state.read_text()))
+    assert job.attempt(made(5), "--state", job.state).status == 2
+    assert not Path("ran").exists()
+
+
+def test_a_rule_of_ones_own_must_be_named_again(tmp_path):
+    (tmp_path / "rule.py").write_text("def psi(ops, step, alpha):\n    return step.v + alpha / step.t\n")
+    rule = ("--algorithm", f"{tmp_path / 'rule.py'}:psi")
+    job, rows = Job(tmp_path, "--outcome", "y", *rule, "--eta", "1"), made(6)
+    lines = job.send(rows[:3])
+    assert "name it again" in job.attempt(rows[3:], "--state", job.state).err
+    close(lines + job.send(rows[3:], *rule), job.once(rows))
+
+
+@pytest.mark.parametrize("survived", [0, 1, 2])
+def test_a_job_stopped_between_its_writes_can_be_run_again(job, survived):
+    rows = made(8)
+    whole = job.once(rows)
+    job.send(rows[:4])
+    before, replace, written = job.state.read_bytes(), Path.replace, []
+
+    def fragile(draft, target):
+        if len(written) == survived:
+            raise KeyboardInterrupt
+        written.append(target.name)
+        return replace(draft, target)
+
+    with mock.patch.object(Path, "replace", fragile):
+        assert job.attempt(rows[4:], "--state", job.state).status == 130
+    assert written == ["out.csv", "state.json.previous"][:survived]
+    assert job.state.read_bytes() == before
+    close(job.send(rows[4:]), whole[4:])
+    assert state.companions(job.state)[0].read_bytes() == before
+
+
+def test_a_second_job_is_kept_out(job, monkeypatch):
+    monkeypatch.setattr(state, "LOCK_SECONDS", 0)
+    with state.locked(job.state):
+        result = job.attempt(made(3), "--outcome", "y", "--state", job.state)
+    assert (result.status, job.output.exists()) == (2, False)
+    assert "another job" in result.err
+
+
+def test_a_state_of_format_1_is_still_read(job):
+    """The fixture was written once, from six of these rows, the last without its outcome. Never rewrite it."""
+    rows = [
+        [f"2024-01-0{t // 2 + 1} {t % 2 * 12:02}:00", 3 + t % 4, 2.5, 7 - t / 2, 1.5 + t] for t in range(9)
+    ]
+    shutil.copy(ROOT / "tests/app/state-format-1.json", job.state)
+    run = reference.combine(Auto(), [row[2:] for row in rows], [row[1] for row in rows], blocks=2)
+    close(job.send(rows[3:]), np.column_stack([run.predictions, run.weights[:-1]]).astype(float)[5:])
+    assert job.repeats == {"repeated": 2}
