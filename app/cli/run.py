@@ -56,22 +56,31 @@ def run(
     The algorithm is auto, which tunes itself from past rows only; with --eta or --alpha it is fixed-share.
     With --state, options that are left out come from the state.
     """
-    from regretlab.runner import state, summaries
+    from regretlab.runner import state
 
     if keeping.output == "-":
         keeping = replace(keeping, output=None)
     beside = state.companions(keeping.state) if keeping.state else ()
     terminal.require_separate([keeping.output, keeping.state, *beside], [file, rule.file])
     summary = _run(file, source, rule, keeping, [])
-    for warning in summaries.warnings_of(summary):
+    _show(summary, as_json, beside_rows=not keeping.output)
+
+
+def _show(summary: "Summary", as_json: bool, beside_rows: bool) -> None:
+    """Beside rows on standard output, the summary goes to standard error."""
+    from regretlab.runner.summaries import run_text, warnings_of
+
+    if as_json and beside_rows:  # it holds the warnings, and nothing else may stand in its way
+        print(json.dumps(summary.to_json(), indent=2), file=sys.stderr)
+        return
+    for warning in warnings_of(summary):
         terminal.complain(warning)
-    if keeping.output:
-        terminal.show_json(summary.to_json()) if as_json else terminal.show(summaries.run_text(summary))
+    if beside_rows:
+        print(run_text(summary), file=sys.stderr)
+    elif as_json:
+        terminal.show_json(summary.to_json())
     else:
-        print(
-            json.dumps(summary.to_json(), indent=2) if as_json else summaries.run_text(summary),
-            file=sys.stderr,
-        )
+        terminal.show(run_text(summary))
 
 
 def _run(

@@ -8,6 +8,8 @@ from regretlab.tables.dates import day_of
 from regretlab.tables.names import names_counter
 from regretlab.tables.notation import is_number
 
+# When clocks go back, this many seconds of local time happen twice.
+CLOCK_CHANGE = 3600
 _PART_OF_DAY = re.compile(r"time|hour|minute|period|quarter|step", re.IGNORECASE)
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(.*)")
 _DAY_FIRST = re.compile(r"(\d\d?)\.(\d\d?)\.(\d{4})(.*)")
@@ -41,6 +43,12 @@ def moment(label: str) -> float:
     except ValueError:
         return math.nan
     return parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp()
+
+
+def spelled_once(label: str) -> str:
+    """The same for 2024-01-31, 31.01.2024 and 2024-01-31 00:00:00."""
+    seconds = moment(label)
+    return label if math.isnan(seconds) else repr(seconds)
 
 
 def rank(label: str) -> float:

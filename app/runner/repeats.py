@@ -11,12 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regretlab.runner.labels import moment, rank
+from regretlab.runner.labels import CLOCK_CHANGE, moment, rank, spelled_once
 from regretlab.runner.rows import Rows
 
 REMEMBERED = 128
-# When clocks go back, this many seconds of local time happen twice.
-_CLOCK_CHANGE = 3600
 
 
 class Mark(NamedTuple):
@@ -60,7 +58,7 @@ def marks(rows: Rows) -> Iterator[Mark]:
     labels = [rows.labels[name].tolist() for name in rows.columns.identity]
     for row, outcome, scored, *label in zip(cells, rows.outcomes.tolist(), rows.scored, *labels, strict=True):
         yield Mark(
-            _digest("\0".join(label).encode(), 8) if any(label) else 0,
+            _digest("\0".join(map(spelled_once, label)).encode(), 8) if any(label) else 0,
             rank(label[0]) if label else math.nan,
             _digest(row.tobytes(), 4),
             _outcome_digest(outcome) if scored else 0,
@@ -113,7 +111,7 @@ class Sieve:
     def ordered(self) -> bool:
         """A counter that starts again in each file says nothing about a row's age."""
         restarts = self.reuses_labels and self.overlap is None
-        return self.oldest < self.newest and (self.dated or (self.rising and not restarts))
+        return self.dated or (self.rising and self.oldest < self.newest and not restarts)
 
     @property
     def is_blind(self) -> bool:
@@ -136,16 +134,22 @@ class Sieve:
             self.reached = max(self.reached, place)
             return _change(self.recent[place], mark)
         before_overlap = self.sent or (self.overlap is not None and line < self.overlap)
-        past = self.ordered and mark.rank < self.newest - _CLOCK_CHANGE * self.dated
+        past = self.ordered and mark.rank < self.newest - CLOCK_CHANGE * self.dated
         if len(known) == 1 and (past or (before_overlap and (self.ordered or not self.forgets))):
             return _change(self.recent[known[0]], mark)
-        if self.forgets and (mark.rank <= self.oldest if self.ordered else before_overlap):
+        if self.forgets and self._is_older(mark, before_overlap):
             return Repeat.OLDER
         if known and (past or before_overlap):
             return Repeat.REVISED
         if len(known) == 1:
             return Repeat.REUSED_LABEL
         return Repeat.OUT_OF_ORDER if past else None
+
+    def _is_older(self, mark: Mark, before_overlap: bool) -> bool:
+        # Where all remembered rows share this date, it cannot show which side of them a row is on.
+        if not self.ordered or self.oldest == mark.rank == self.newest:
+            return before_overlap
+        return mark.rank <= self.oldest
 
     def _twin(self, mark: Mark) -> int | None:
         """The remembered row with this label and these forecasts or, if the label is unique, this outcome."""

@@ -13,7 +13,7 @@ from regretlab.fast.charging import Charging
 from regretlab.reference import timing
 from regretlab.reference.errors import InputError
 from regretlab.reference.shapes import Array
-from regretlab.runner.labels import identifying
+from regretlab.runner.labels import CLOCK_CHANGE, identifying, moment
 from regretlab.tables.names import find_column, listed, match_names
 
 
@@ -134,7 +134,7 @@ def read_rows(
             _shown_labels(chunk, columns, only_needed=bool(selection.experts)),
             None if keys is None else np.array(keys, object),
             None if series is None else np.array(series, object),
-            (*chunk.notes, *_absences(chunk, columns, reading)),
+            (*chunk.notes, *_remarks(chunk, columns, reading)),
         )
 
 
@@ -173,7 +173,14 @@ def _shown_labels(chunk: tables.Chunk, columns: Columns, only_needed: bool) -> d
     return shown
 
 
-def _absences(chunk: tables.Chunk, columns: Columns, reading: Reading) -> Iterator[str]:
+def _remarks(chunk: tables.Chunk, columns: Columns, reading: Reading) -> Iterator[str]:
+    for name, cells in chunk.labels.items():
+        if (
+            not reading.by
+            and name in columns.identity
+            and moment(cells[0]) > moment(cells[-1]) + CLOCK_CHANGE
+        ):
+            yield f"the dates in {name!r} fall, but rows are learned from the top down; put the oldest first"
     if reading.outcome and chunk.outcome is None:
         yield f"there is no column {reading.outcome!r}, so no row has an outcome"
     if len(chunk.names) < len(columns.experts):

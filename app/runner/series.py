@@ -51,7 +51,8 @@ class Series:
         """Which rows begin a block, and whether the next will. Blocks count from after `skipped` rows."""
         if rows.block_keys is None:
             numbers = self.settled + self.unsettled + np.arange(len(rows) + 1)
-            return np.diff((np.append(self.settled - 1, numbers) - skipped) // block_rows).astype(bool)
+            blocks = (np.append(self.settled - 1, numbers) - skipped) // block_rows
+            return np.asarray(np.diff(blocks) > 0)
         keys = rows.block_keys
         return np.concatenate(
             [[self.left_block or keys[0] != self.block_key], keys[1:] != keys[:-1], [False]]

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 
-import numpy as np
-
 from regretlab.reference.wording import count, joined, listed, printable
 from regretlab.runner.choosing import DEFAULTS
 from regretlab.runner.repeats import REMEMBERED, Repeat
@@ -84,7 +82,7 @@ def landscape_text(found: Landscape) -> str:
 def _table(found: Landscape) -> Iterator[str]:
     down, *across = found.grid.values()
     means = found.mean_loss.reshape(len(down), -1)
-    least = np.unravel_index(means.argmin(), means.shape)
+    least = divmod(int(means.argmin()), means.shape[1])
     rows = [[" \\ ".join(found.grid), *(f"{value:g} " for values in across for value in values)]]
     for i, value in enumerate(down):
         rows.append(

@@ -120,7 +120,8 @@ class _Series:
             raise InputError("tune holds a schedule fixed only if it is a formula, not a list")
         totals = np.zeros(())
         if grid:
-            totals = fast.sweep(recipe.kind, rows.cells, **self.arguments | fixed | grid).total_loss
+            arguments: dict[str, Any] = self.arguments | fixed | grid
+            totals = fast.sweep(recipe.kind, rows.cells, **arguments).total_loss
         least = dict(zip(grid, np.unravel_index(totals.argmin(), totals.shape), strict=True))
         point = {name: repr(grid[name][index]) for name, index in least.items()}
         best = replace(recipe, given={**recipe.given, **point}).build(target, rounds)

@@ -137,6 +137,12 @@ def test_a_wild_cell_is_pointed_out(tmp_path, row, column):
     assert found == ([] if row is None else [(row + 2, HEADER[column])])
 
 
+def test_dates_that_fall_draw_a_warning(file):
+    assert "oldest first" not in cli("run", file, "--outcome", "y").err
+    result = cli("run", write_csv(file, HEADER, forecasts(30)[::-1]), "--outcome", "y", "--json")
+    assert "oldest first" in json.loads(result.err)["notes"][0]
+
+
 def test_names_and_labels_stay_text(tmp_path):
     file = tmp_path / "in.csv"
     file.write_text('name,y,=1+1,prediction\n@SUM(A1),1.5,2,3\n"a,""b""",2,1,2.5\n-5,1,1,2\n-x+1,1,1,2\n')

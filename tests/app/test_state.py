@@ -226,6 +226,18 @@ def test_a_row_that_was_never_sent_is_learned_out_of_order(job):
     close(job.send(rows[:5]) + job.send(rows[5:]), job.once(rows))
 
 
+def test_a_date_may_be_spelled_another_way(job):
+    rows = made(4)
+    job.send(rows[:3])
+    assert len(job.send([[f"{row[0]} 00:00:00", *row[1:]] for row in rows])) == 1
+
+
+def test_a_day_may_have_more_rows_than_are_remembered(job):
+    rows = [[f"2024-01-0{1 + t // 200}", *row[1:]] for t, row in enumerate(made(400))]
+    lines = job.send(rows[:350]) + job.send(rows[:5]) + job.send(rows[100:370]) + job.send(rows[370:])
+    close(lines, job.once(rows))
+
+
 def test_a_renumbered_index_does_not_hide_a_repeat(tmp_path):
     job, rows = Job(tmp_path, "--outcome", "y", header=["", *HEADER]), made(8)
     for part in (rows[:5], rows[3:]):
