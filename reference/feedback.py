@@ -35,16 +35,20 @@ class Feed:
 def feed(algorithm: Algorithm, problem: Problem, logged: Table | None = None) -> Feed:
     """For a problem of scored rows. With `logged` weights, a row each, those make the forecasts instead."""
     algorithm.require_size(problem.rounds, problem.cells.experts)
+    longest_block = int(np.bincount(problem.blocks).max())
     if not problem.feeds_back:
         rows = problem.incurred
-        return Feed(rows, problem.by_round(rows), Fraction(0 if problem.loss is LINEAR else 4, problem.unit))
+        return Feed(
+            rows,
+            problem.by_round(rows),
+            Fraction(0) if problem.loss is LINEAR else _grid_error(problem) * longest_block,
+        )
     cells = problem.cells
     needed = problem.unit.bit_length() + int(abs(cells.numerators).max()).bit_length()
     fed, issued = certify(
         lambda: (_play(algorithm, problem, logged), True), needed, cells.rounds, cells.experts
     )
     rows = Table(fed, problem.unit, cells.names)
-    longest_block = int(np.bincount(problem.blocks).max())
     return Feed(rows, problem.by_round(rows), _discrepancy(problem, issued) * longest_block)
 
 
@@ -111,6 +115,10 @@ def _rounded(tops: Array, bottom: int) -> Array:
     return np.asarray((2 * tops + bottom) // (2 * bottom))
 
 
+def _grid_error(problem: Problem) -> Fraction:
+    return 4 * (Fraction(1, problem.unit) + problem.input_rounding)
+
+
 def _discrepancy(problem: Problem, issued: Array) -> Fraction:
     """Twice what the loss and its tangent can move by within one step of a rounded forecast, and then some."""
     step = Fraction(1, problem.cells.denominator << problem.bits)
@@ -123,4 +131,4 @@ def _discrepancy(problem: Problem, issued: Array) -> Fraction:
                 step
             )
         largest = max(ball.upper() for ball in moved.flat)
-        return rounded_up(2 * largest + BALLS.number(Fraction(4, problem.unit)), digits=1)
+        return rounded_up(2 * largest + BALLS.number(_grid_error(problem)), digits=1)

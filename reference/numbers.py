@@ -100,7 +100,19 @@ class Balls(Numbers):
         if isinstance(y, int) and y > 0:  # Arb's own power is NaN for a ball around zero
             half = self.power(x * x, y // 2) if y > 1 else 1
             return half * x if y % 2 else half
-        return super().power(x, y)
+        return self._ball_power(self._own(x), self._own(y))
+
+    def abs(self, x: Value) -> Value:
+        return self._ball_abs(x)
+
+    _ball_abs = np.frompyfunc(lambda x: abs(x).nonnegative_part(), 1, 1)
+    _ball_power = np.frompyfunc(
+        lambda x, y: (
+            (x.upper() ** y).union(0).nonnegative_part() if y > 0 and x >= 0 and x.contains(0) else x**y
+        ),
+        2,
+        1,
+    )
 
     def monotone(self, function: Callable[[Array], Value], vector: Array) -> Value:
         # Overlapping balls have no certain order, but their end points do.

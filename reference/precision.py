@@ -40,7 +40,7 @@ def bits_for(digits: int) -> int:
     if not isinstance(digits, Integral) or digits < 1:
         raise InputError(f"digits must be a whole number of at least 1, not {digits!r}")
     limits.require_within(digits, limits.DIGITS, "the number of digits")
-    return math.ceil(digits * math.log2(10))
+    return math.ceil(int(digits) * math.log2(10))
 
 
 def certify(attempt: Callable[[], tuple[Result, bool]], needed: int, rounds: int, experts: int) -> Result:

@@ -70,6 +70,8 @@ class Problem:
         if outcomes is not None and outcomes.rounds != table.rounds:
             raise InputError(f"there are {table.rounds} rows of forecasts, but {outcomes.rounds} outcomes")
         function, gradient = choose_loss(loss, outcomes is not None, gradient)
+        if table.relative_error and function.name != "log-wealth":
+            raise InputError("ratios of prices are scored by the log-wealth loss")
         if function is not LINEAR:
             function.require_domain(_rank(table), _rank(outcomes or table), table.names, rows)
         return cls(table, outcomes, function, gradient, timing.block_numbers(blocks, table.rounds), bits)
@@ -159,7 +161,12 @@ class Problem:
     @property
     def rounding(self) -> Fraction:
         """How far a cell of `incurred` can be from the expert's true loss."""
-        return Fraction(0 if self.loss.is_piecewise_polynomial else 1, self.unit)
+        return Fraction(0 if self.loss.is_piecewise_polynomial else 1, self.unit) + self.input_rounding
+
+    @property
+    def input_rounding(self) -> Fraction:
+        """How far rounded price relatives move a log-wealth."""
+        return 2 * self.cells.relative_error
 
     @cached_property
     def incurred(self) -> Table:
@@ -247,10 +254,11 @@ def relatives(prices: Any, digits: int = DEFAULT_DIGITS, rows: Sequence[int] | N
     if table.rounds < 2:
         raise InputError("prices need at least two rows")
     values = np.where(table.present, table.numerators, 1).astype(object)
-    unit = 1 << (bits_for(digits) + _SPARE_BITS + int(values.max()).bit_length())
+    bits = bits_for(digits) + _SPARE_BITS
+    unit = 1 << (bits + int(values.max()).bit_length())
     rounded = (2 * values[1:] * unit + values[:-1]) // (2 * values[:-1])
     missing = ~(table.present[1:] & table.present[:-1])
-    return Table(np.where(missing, 0, rounded), unit, table.names, missing)
+    return Table(np.where(missing, 0, rounded), unit, table.names, missing, Fraction(1, 1 << bits))
 
 
 def _rank(table: Table) -> Array:

@@ -16,15 +16,15 @@ class Regret(NamedTuple):
     against: Stretch
 
 
-def static(ledger: Ledger) -> Regret:
-    """Against the best single expert, over the rounds in which it is awake."""
+def static(ledger: Ledger, experts: Array) -> Regret:
+    """Against the best of these experts, over the rounds in which it is awake."""
     losses = ledger.losses
     if losses.missing is None:
         spent = integers(losses.excess, losses.rounds).sum(axis=0)
         totals = ledger.learner.sum() - (spent.astype(object) << ledger.bits)
     else:
         totals = ledger.gains.sum(axis=0)
-    expert = int(totals.argmax())
+    expert = int(experts[totals[experts].argmax()])
     return Regret(ledger.ball(totals[expert]), Stretch(expert, 1, losses.rounds))
 
 

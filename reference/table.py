@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 from math import lcm
@@ -31,6 +31,8 @@ class Table:
     denominator: int
     names: tuple[str, ...]
     missing: Array | None = None
+    # The cells stand for values that they miss by at most this share, as rounded ratios of prices do.
+    relative_error: Fraction = Fraction(0)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "numerators", integers(self.numerators))
@@ -138,7 +140,7 @@ class Table:
 
     def rows(self, which: Any) -> Table:
         missing = None if self.missing is None else self.missing[which]
-        return Table(self.numerators[which], self.denominator, self.names, missing)
+        return replace(self, numerators=self.numerators[which], missing=missing)
 
     def fractions(self) -> list[list[Fraction]]:
         return [[self.value(numerator) for numerator in row] for row in self.numerators.tolist()]

@@ -35,8 +35,9 @@ from regretlab.reference.theorems import claim as claim_named
 from regretlab.reference.tune import Family, Recipe
 from regretlab.reference.wording import count
 from regretlab.verify import logs
+from regretlab.verify.departures import conformance
 from regretlab.verify.regrets import Scorer, own_losses
-from regretlab.verify.results import Audit, Conformance, Draws, Setting
+from regretlab.verify.results import Audit, ClaimResult, Conformance, Draws, Setting
 from regretlab.verify.verdicts import judge
 
 DEFAULT_SWITCHES = 5
@@ -72,12 +73,12 @@ def audit(
     are tuned for `tune_for` or for `budget`. `claims` narrows the audit to some ids, or adds your own.
     With `weights`, those logged weights are audited in place of the algorithm's. docs/audit.md has the rest.
     """
+    switches, window = _whole("switches", switches, 0), _whole("window", window, 1)
+    digits, seed = _whole("digits", digits, 1) or DEFAULT_DIGITS, _whole("seed", seed, 0)
     whole = losses
     if not isinstance(whole, Problem):
         whole = Problem.of(losses, outcomes, loss=loss, gradient=gradient, blocks=blocks, digits=digits)
     problem = whole.scored
-    _require_whole("switches", switches, 0)
-    _require_whole("window", window, 1)
     if dtype not in logs.DTYPES:
         raise InputError(f"dtype must be one of {', '.join(logs.DTYPES)}, not {dtype!r}")
     chosen = _claims(claims)
@@ -98,9 +99,14 @@ def audit(
     return result if seed is None else replace(result, draws=job.draws(seed))
 
 
-def _require_whole(name: str, value: Any, least: int) -> None:
+def _whole(name: str, value: Any, least: int) -> int | None:
     if value is not None and (not isinstance(value, Integral) or value < least):
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return None if value is None else int(value)
+
+
+def _is_open(result: ClaimResult) -> bool:
+    return Verdict.UNDECIDED in (result.verdict, result.comparator and result.comparator.verdict)
 
 
 def _claims(given: Iterable[str | Claim] | str | Claim | None) -> list[Claim]:
@@ -232,7 +238,7 @@ class _Job:
             self._conformance(evidence),
             asked_by_name=self.asked_by_name,
         )
-        return result, result.certified and all(each.verdict != Verdict.UNDECIDED for each in results)
+        return result, result.certified and not any(map(_is_open, results))
 
     def _run(self) -> tuple[Evidence, Array]:
         """The run as claims see it, and the learner's own loss by row."""
@@ -252,7 +258,7 @@ class _Job:
         )
         spread = self.choice.loss_range
         if not spread or spread < losses.widest_range:
-            spread = loss_range(losses, problem.loss is LINEAR)
+            spread = loss_range(losses, problem.loss is LINEAR or self.choice.algorithm.needs_unit_losses)
         evidence = Evidence(self.choice.algorithm, losses, traced, spread, self.choice.question)
         if self.log:
             played = BALLS.number(self.log.played(problem).numerators.astype(object))
@@ -303,7 +309,7 @@ class _Job:
             return Conformance(
                 None, self.dtype, reason=f"it needs the system's own {' and '.join(self.choice.tuned)}"
             )
-        return logs.conformance(self.log, self.problem, evidence, self.dtype)
+        return conformance(self.log, self.problem, evidence, self.dtype)
 
     def draws(self, seed: int) -> Draws:
         if self.problem.loss is not LINEAR or self.problem.has_blocks or self.log:

@@ -1,8 +1,7 @@
-"""Weights that another system logged, and whether they are those of the named algorithm."""
+"""Weights that another system logged."""
 
 from __future__ import annotations
 
-import math
 import re
 from dataclasses import dataclass
 from decimal import Decimal
@@ -11,23 +10,13 @@ from typing import Any
 import numpy as np
 
 from regretlab.reference import shapes
-from regretlab.reference.claims import Evidence
 from regretlab.reference.comparator import columns_named
 from regretlab.reference.errors import InputError
-from regretlab.reference.evaluation import evaluate
-from regretlab.reference.learner import normalised
-from regretlab.reference.losses import LINEAR
-from regretlab.reference.numbers import BALLS, Numbers
 from regretlab.reference.problem import Problem
 from regretlab.reference.shapes import Array
 from regretlab.reference.table import Table
-from regretlab.verify.results import Conformance, Departure
-from regretlab.verify.tolerances import ROUNDINGS_A_STEP
 
 DTYPES = ("float64", "float32", "float16")
-_FLOATS = Numbers(lambda top, bottom: np.float64(top / bottom), np.exp, np.log, np.sqrt)
-# auto's fastest learner has rate 4/scale, and its master adds as much again.
-_AUTO_RATE = 8
 
 
 @dataclass(frozen=True)
@@ -107,73 +96,3 @@ def _printing(cells: Array) -> Array:
     units = [place if not number else max(place, number.adjusted() + 1 - digits) for number in printed]
     # A log of whole numbers holds counts or choices, not rounded weights.
     return np.reshape([10.0 ** min(unit, 0) * (place < 0) for unit in units], cells.shape)
-
-
-def conformance(log: WeightLog, problem: Problem, evidence: Evidence, dtype: str) -> Conformance:
-    """Compare the log with the algorithm's own weights on the losses that the log's forecasts led to."""
-    assert evidence.trace.weights is not None
-    logged = np.nan_to_num(log.weights.floats())
-    rounds = np.append(problem.round_of_row, problem.rounds)[: len(logged)]
-    awake = np.vstack([problem.cells.present, np.ones(logged.shape[1], bool)])[: len(logged)]
-    own = evidence.trace.weights[rounds]
-    drift = np.append(0, np.cumsum(_drift(log, problem, evidence, dtype)))[rounds, None]
-    floats = np.finfo(dtype)
-    room = np.expm1(np.minimum(2 * drift + ROUNDINGS_A_STEP * float(floats.eps), 50))
-    # A system may log its weights before or after renormalising them on the awake experts.
-    readings = [normalised(own * awake.astype(int)).astype(float), own.astype(float)]
-    allowed = [log.printing + expected * room + float(floats.tiny) for expected in readings]
-    excesses = [abs(logged - expected) - limit for expected, limit in zip(readings, allowed, strict=True)]
-    departed = (excesses[0] > 0).any(axis=1) & (excesses[1] > 0).any(axis=1)
-    if not departed.any():
-        return Conformance(True, dtype)
-    row = int(departed.argmax())
-    cell = row, int(excesses[0][row].argmax())
-    numbers = (float(values[cell]) for values in (logged, readings[0], allowed[0]))
-    return Conformance(False, dtype, Departure(int(rounds[row]) + 1, problem.cells.names[cell[1]], *numbers))
-
-
-def _drift(log: WeightLog, problem: Problem, evidence: Evidence, dtype: str) -> Array:
-    """For each round, how far floats and printing can move the logarithm of a weight."""
-    rounding = ROUNDINGS_A_STEP * float(np.finfo(dtype).eps)
-    sizes = np.nanmax(abs(problem.incurred.floats()), axis=1)
-    doubts = np.zeros(len(sizes))
-    if problem.loss is not LINEAR or problem.feeds_back:
-        x = problem.cells.floats()
-        y = np.zeros((len(x), 1)) if problem.outcomes is None else problem.outcomes.floats()
-
-        def slope(forecasts: Array) -> Array:
-            values = evaluate(problem.loss.slope, {"x": forecasts, "y": y}, _FLOATS)
-            return np.broadcast_to(np.asarray(values, float), forecasts.shape)
-
-        weights = np.nan_to_num(log.played(problem).floats())
-        total = weights.sum(axis=1, keepdims=True)
-        forecast = np.nansum(weights * x, axis=1, keepdims=True) / total
-        magnitude = np.nanmax(abs(x), axis=1, keepdims=True) + abs(y)
-        steepest = abs(slope(np.where(np.isnan(x), forecast, x))).max(axis=1, keepdims=True)
-        sizes = sizes + (steepest * magnitude)[:, 0]
-        # The log gives the system's own forecast only this closely, and so what the system was fed.
-        blur = (
-            np.nansum(log.printing[: log.rows] * abs(x - forecast), axis=1, keepdims=True) / total
-            + rounding * magnitude
-        )
-        lowest, highest = np.nanmin(x, axis=1, keepdims=True), np.nanmax(x, axis=1, keepdims=True)
-        turn = abs(slope(np.minimum(forecast + blur, highest)) - slope(np.maximum(forecast - blur, lowest)))
-        asleep = ~problem.cells.present.all(axis=1, keepdims=True)
-        doubts = (problem.gradient * turn * (highest - lowest) + asleep * steepest * blur)[:, 0]
-    sizes, doubts = (np.add.reduceat(values, problem.starts) for values in (sizes, doubts))
-    if evidence.algorithm.parameters().get("alpha") == 0:  # the system may keep cumulative losses
-        sizes = sizes + np.cumsum(sizes) / ROUNDINGS_A_STEP
-    return np.asarray(rounding + _rates(evidence) * (rounding * sizes + doubts))
-
-
-def _rates(evidence: Evidence) -> Any:
-    sequences, parameters = evidence.trace.sequences, evidence.algorithm.parameters()
-    if "eta" in parameters:
-        return float(evidence.algorithm.constant("eta", BALLS))
-    if "epsilon" in parameters:
-        return math.expm1(-math.log1p(-float(parameters["epsilon"])))
-    return (
-        sequences["eta"][1:].astype(float)
-        if "eta" in sequences
-        else _AUTO_RATE / sequences["scale"][1:].astype(float)
-    )

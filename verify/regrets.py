@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -41,14 +42,15 @@ class Scorer:
             return self.exact_total
         incurred, excess = self.problem.incurred, self.excess_losses.sum()
         floor = incurred.total(incurred.floors)
-        return floor if excess == 0 else excess + BALLS.number(floor)
+        total = floor if excess == 0 else excess + BALLS.number(floor)
+        return _widened(total, self.problem.input_rounding * incurred.rounds)
 
     @cached_property
     def _ledger(self) -> Ledger:
         if self.problem.is_plain:
             return self.evidence.ledger
         ledger = Ledger.of(self.problem.incurred, self.excess_losses)
-        return replace(ledger, error=ledger.error + int(self._rounding * ledger.unit))
+        return replace(ledger, error=ledger.error + ceil(2 * self._rounding * ledger.unit))
 
     @property
     def _rounding(self) -> Fraction:
@@ -56,8 +58,16 @@ class Scorer:
 
     @cached_property
     def _gains(self) -> Array:
-        gains = self._ledger.gains
+        """By round, against each expert that is ever awake."""
+        gains = self._ledger.gains[:, self._ever_awake]
         return np.add.reduceat(gains, self.problem.starts) if self.problem.has_blocks else gains
+
+    @cached_property
+    def _ever_awake(self) -> Array:
+        return np.flatnonzero(self.problem.cells.present.any(axis=0))
+
+    def _name(self, column: int) -> str:
+        return str(self.problem.cells.names[self._ever_awake[column]])
 
     def enclose(self, value: Any, error: Fraction = Fraction(0)) -> Enclosure:
         return Enclosure.of(_widened(value, error), self.digits)
@@ -75,7 +85,7 @@ class Scorer:
 
     def static(self) -> Regret:
         incurred = self.problem.incurred
-        value, best = regret.static(self._ledger)
+        value, best = regret.static(self._ledger, self._ever_awake)
         name = incurred.names[best.expert]
         if incurred.missing is not None:
             return Regret(self.enclose(value), expert=name)
@@ -95,15 +105,15 @@ class Scorer:
         window = self.evidence.question.window
         if window is None:
             return Regret(None, "no window was given")
-        value, (expert, first, last) = regret.adaptive(self._ledger, self._gains, window)
-        return Regret(self.enclose(value), None, self.evidence.losses.names[expert], first, last, window)
+        value, (column, first, last) = regret.adaptive(self._ledger, self._gains, window)
+        return Regret(self.enclose(value), None, self._name(column), first, last, window)
 
     def discounted(self) -> Regret:
         discount = self.evidence.question.discount
         if discount is None:
             return Regret(None, "no discount was given")
         value, best = regret.discounted(self._ledger, self._gains, discount.weights())
-        return Regret(self.enclose(value), expert=self.evidence.losses.names[best.expert])
+        return Regret(self.enclose(value), expert=self._name(best.expert))
 
     def generalized(self, comparator: Comparator) -> Regret:
         incurred = self.problem.incurred
@@ -112,7 +122,7 @@ class Scorer:
         error = self.problem.rounding * row_totals["U"]
         shown = {name: self.enclose(totals[name]) for name in ("u1", "m", "n", "U")}
         shown["L"] = self.enclose(row_totals["L"], error)
-        value = self.enclose(by_row.regret(incurred, self.excess_losses), error)
+        value = self.enclose(by_row.regret(incurred, self.excess_losses), 2 * error)
         return Regret(value, totals=shown, **self._own_bound(comparator))
 
     def _own_bound(self, comparator: Comparator) -> dict[str, Any]:

@@ -94,6 +94,8 @@ class Conformance:
     dtype: str
     departure: Departure | None = None
     reason: str | None = None
+    # Set if the check could tell only as far as this round.
+    checked_to: int | None = None
 
 
 @dataclass(frozen=True)
@@ -151,7 +153,8 @@ class Audit:
         if Verdict.VIOLATED in verdicts or (self.conformance and self.conformance.conforms is False):
             return SOMETHING_WRONG
         unchecked = verdicts.count(Verdict.NOT_APPLICABLE)
-        went_unchecked = unchecked and (self.asked_by_name or unchecked == len(verdicts))
+        went_unchecked = unchecked > 0 and (self.asked_by_name or unchecked == len(verdicts))
+        went_unchecked |= self.conformance is not None and self.conformance.checked_to is not None
         return (
             UNDECIDED
             if Verdict.UNDECIDED in verdicts or went_unchecked or not self.certified

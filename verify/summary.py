@@ -47,6 +47,8 @@ def headline(audit: Audit) -> str:
     if by_verdict[Verdict.UNDECIDED] or not audit.certified:
         what = ", ".join(by_verdict[Verdict.UNDECIDED]) or f"some of the {audit.digits} digits"
         return f"Undecided at the precision cap of {audit.precision_bits:,} bits: {what}."
+    if audit.conformance and audit.conformance.checked_to is not None:
+        return f"No bound is exceeded, but the log could be checked only up to round {audit.conformance.checked_to}."
     if audit.exit_status:
         unchecked = ", ".join(by_verdict[Verdict.NOT_APPLICABLE])
         return f"Not checked: {unchecked if audit.asked_by_name else 'no claim applies'}."
@@ -140,7 +142,7 @@ def _conformance(finding: Conformance) -> str:
     return (
         f"agrees in every round, within printing and {finding.dtype}"
         if finding.conforms
-        else f"not checked: {finding.reason}"
+        else f"not decided: {finding.reason}"
     )
 
 

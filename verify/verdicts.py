@@ -1,5 +1,6 @@
 """From a claim and a finished run to a verdict with its certified numbers."""
 
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
@@ -31,6 +32,8 @@ def judge(claim: Claim, evidence: Evidence, comparator: Comparator | None, digit
         left, right = (_enclose(claim, side, digits) for side in finding.sides)
         assert left is not None
         witness = Comparison(verdict, left, right, slack, segments)
+    if own and own.verdict == Verdict.UNDECIDED and verdict == Verdict.HOLDS:
+        own = replace(own, verdict=verdict)  # what holds for every comparator holds for this one
     trivial = verdict == Verdict.HOLDS and bool(finding.trivial)
     return ClaimResult(claim, verdict, slack, witness, own, trivial, claim.scope)
 

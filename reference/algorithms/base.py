@@ -139,6 +139,11 @@ class Algorithm:
         """Whether claims stated for this kind of algorithm speak of this one."""
         return kind == self.name
 
+    @property
+    def needs_unit_losses(self) -> bool:
+        """Whether it is defined only for losses in [0, 1], so that no other range can be scaled to."""
+        return False
+
     def first_weights(self, experts: int) -> tuple[Fraction, ...]:
         if self.prior is None:
             return (Fraction(1, experts),) * experts

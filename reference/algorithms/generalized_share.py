@@ -10,6 +10,7 @@ import numpy as np
 import sympy
 
 from regretlab.reference import limits
+from regretlab.reference.algorithms import families
 from regretlab.reference.algorithms.base import (
     NON_NEGATIVE,
     POSITIVE,
@@ -150,6 +151,8 @@ class GeneralizedShare(Algorithm):
         return {"rule": self.label, **{name: str(value) for name, value in self.values}, **prior}
 
     def is_a(self, kind: str) -> bool:
+        if kind in families():  # whatever the function is called, it is not the built-in algorithm
+            return False
         return kind in (self.name, self.label) or (kind == "shared-weights" and self.gives_weights)
 
     def require_size(self, rounds: int, experts: int) -> None:

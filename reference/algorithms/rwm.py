@@ -46,9 +46,13 @@ class RandomizedWeightedMajority(Algorithm):
     def is_a(self, kind: str) -> bool:
         return kind == self.name or (kind == "hedge" and not self.linear)
 
+    @property
+    def needs_unit_losses(self) -> bool:
+        return self.linear
+
     @classmethod
     def tuned(cls, target: Target, **given: Any) -> Self:
-        budget, spread = target.budget, target.loss_range
+        budget, spread = target.budget, 1 if given.get("linear") else target.loss_range
         best_loss = budget.U0 if budget.L0 is None else budget.L0 / spread
         epsilon = sympy.sqrt(sympy.log(target.experts) / best_loss)
         if not 0 < epsilon < _LARGEST_TUNED_EPSILON:

@@ -16,7 +16,7 @@ from regretlab.reference.evaluation import is_infinite
 from regretlab.reference.formula import expression
 from regretlab.reference.numbers import BALLS
 from regretlab.reference.paths import Stretch
-from regretlab.reference.symbols import symbol
+from regretlab.reference.symbols import COMPARATOR_TOTALS, symbol
 
 
 class Verdict(StrEnum):
@@ -87,10 +87,7 @@ class Claim:
     note: str = field(default="", kw_only=True)
 
     def __post_init__(self) -> None:
-        bound = self.bound
-        names = [letter.name for letter in bound.atoms(sympy.Symbol)] if isinstance(bound, sympy.Expr) else []
-        if not isinstance(bound, sympy.Expr) or not bound.has(sympy.Indexed):
-            object.__setattr__(self, "bound", expression(bound, names or LETTERS))
+        object.__setattr__(self, "bound", as_formula(self.bound))
 
     @property
     def left(self) -> sympy.Expr:
@@ -172,28 +169,10 @@ class Claim:
         return rf"{sympy.latex(self.left, symbol_names=names)} \leq {sympy.latex(self.bound, symbol_names=names)}"
 
 
-LETTERS = (
-    "d",
-    "T",
-    "eta",
-    "alpha",
-    "epsilon",
-    "gamma",
-    "u1",
-    "m",
-    "U",
-    "K",
-    "L",
-    "n",
-    "Z",
-    "C",
-    "m0",
-    "U0",
-    "L0",
-    "k",
-)
-_SUPPLIED = {"R", "t", "s", "u1", "m", "K", "U", "L", "n", "k", "norm[]", "D[]", "c[]", "beta[]"}
-_SUPPLIED |= {"p_jt", "p_next", "v_jt", "v_next", "l_jt", "lhat_t", "N_t"}
+_COMPARATOR_LETTERS = tuple(letter.name for letter in COMPARATOR_TOTALS)
+_ROUND_LETTERS = ("p_jt", "p_next", "v_jt", "v_next", "l_jt", "lhat_t", "N_t")
+LETTERS = ("d", "T", "eta", "alpha", "epsilon", "gamma", *_COMPARATOR_LETTERS, "Z", "C", "m0", "U0", "L0")
+_SUPPLIED = {"R", "t", "s", "norm[]", "D[]", "c[]", "beta[]", *_COMPARATOR_LETTERS, *_ROUND_LETTERS}
 _TYPESET = {
     "u1": r"\|u_1\|",
     "lhat_t": r"\hat{\ell}_t",
@@ -203,6 +182,15 @@ _TYPESET = {
     "p_next": "p_{j,t+1}",
     "v_next": "v_{j,t+1}",
 }
+
+
+def as_formula(given: Any) -> sympy.Expr:
+    """Text may use the usual letters. SymPy's own expressions may use any, and are matched by name."""
+    if not isinstance(given, sympy.Expr):
+        return expression(given, (*LETTERS, *_ROUND_LETTERS))
+    return (
+        given if given.has(sympy.Indexed) else expression(given, [each.name for each in given.free_symbols])
+    )
 
 
 def _not_exp_concave(evidence: Evidence) -> str | None:

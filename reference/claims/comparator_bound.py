@@ -20,7 +20,6 @@ from regretlab.reference.evaluation import Values, at_rounds, extended_value, is
 from regretlab.reference.ledger import Ledger, to_grid
 from regretlab.reference.numbers import BALLS
 from regretlab.reference.paths import Stretch
-from regretlab.reference.precision import PrecisionLostError
 from regretlab.reference.shapes import Array
 
 
@@ -107,10 +106,10 @@ class Bound(Claim):
         """A constant term cannot save a bound that some comparator beats: that comparator scales up."""
         assert self.prices is not None
         constant = evidence.amount(self.prices.constant)
-        if is_infinite(constant) or is_infinite(finding.slack) or finding.slack >= 0:
-            return Finding(constant, Sides(Fraction(0), constant))  # u = 0
+        if is_infinite(constant) or constant < 0 or finding.slack >= 0:
+            return Finding(constant, Sides(Fraction(0), constant), trivial=finding.trivial)  # u = 0
         if not finding.slack < 0:
-            raise PrecisionLostError
+            return finding
         scale = int((2 * abs(BALLS.number(constant) / finding.slack)).upper().ceil().fmpz()) + 1
         stretches = tuple((stretch, mass * scale) for stretch, mass in finding.stretches)
         sides = self.sides(evidence, Comparator.of_stretches(stretches, evidence.losses))

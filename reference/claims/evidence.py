@@ -14,7 +14,7 @@ from regretlab.reference.algorithms.base import Algorithm
 from regretlab.reference.budget import Budget
 from regretlab.reference.discount import Discount
 from regretlab.reference.errors import InputError
-from regretlab.reference.evaluation import Values, extended_value
+from regretlab.reference.evaluation import Values, extended_value, is_infinite
 from regretlab.reference.learner import Trace
 from regretlab.reference.ledger import Ledger
 from regretlab.reference.numbers import BALLS
@@ -94,14 +94,14 @@ class Evidence:
 
     @property
     def _rescales_epsilon(self) -> bool:
-        return self.loss_range != 1 and self.algorithm.is_a("rwm") and self.algorithm.is_a("hedge")
+        return self.loss_range != 1 and self.algorithm.is_a("rwm")
 
     def amount(self, bound: sympy.Expr, more: Values | None = None) -> Any:
         """A formula's value in the units of the losses as given."""
         value = extended_value(bound, {**self.values, **(more or {})}, BALLS)
-        return value * (
-            self.loss_range if isinstance(value, Fraction | float) else BALLS.number(self.loss_range)
-        )
+        if is_infinite(value):
+            return value
+        return value * (self.loss_range if isinstance(value, Fraction) else BALLS.number(self.loss_range))
 
     def decide(self, condition: sympy.Rel, more: Values) -> bool | None:
         """Whether a condition on the sizes, parameters and budgets holds, or None if that stays unknown."""

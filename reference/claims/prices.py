@@ -29,7 +29,7 @@ def prices_of(bound: sympy.Expr) -> Prices | None:
     kinked = any(part.has(*letters) for part in outer.atoms(sympy.Max, sympy.Min, sympy.Abs))
     if kinked or outer.has(k, norm, D) or any(each.has(*letters) for each in slope.values()):
         return None
-    first, enter, stay = (slope[letter] + slope[U] for letter in (u1, m, K))
+    first, enter, stay = (sympy.expand_mul(slope[letter] + slope[U]) for letter in (u1, m, K))
     for each, letter in sums.items():
         ((index, start, end),) = each.limits
         per_norm, per_entry = (slope[letter] * each.function.diff(part[t]) for part in (norm, D))

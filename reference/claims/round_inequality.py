@@ -10,11 +10,11 @@ import sympy
 from flint import arb
 
 from regretlab.reference import formula
-from regretlab.reference.claims.base import Claim, Finding, Sides
+from regretlab.reference.claims.base import Claim, Finding, Sides, as_formula
 from regretlab.reference.claims.evidence import Evidence
 from regretlab.reference.comparator import Comparator
 from regretlab.reference.errors import InputError
-from regretlab.reference.evaluation import at_rounds, evaluate, lift
+from regretlab.reference.evaluation import at_rounds, evaluate, is_infinite, lift
 from regretlab.reference.numbers import BALLS
 from regretlab.reference.paths import Stretch
 from regretlab.reference.shapes import Array
@@ -43,6 +43,10 @@ class RoundInequality(Claim):
     """`lower` <= `bound`, in the letters of one round (see `symbols`)."""
 
     lower: sympy.Expr = field(default=learner_loss - expert_loss, kw_only=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "lower", as_formula(self.lower))
 
     @property
     def left(self) -> sympy.Expr:
@@ -86,12 +90,12 @@ class RoundInequality(Claim):
         mass = comparator.mass.numerators[rows, columns] * BALLS.number(comparator.mass.value(1))
         experts = np.array(comparator.experts)[columns]
         left, gap = (self._at(part, evidence, rows, experts) for part in (self.reduced.left, self.gap))
-        if not self.needs_weights:
-            self._settle_ties(evidence, gap, rows)
-        return Sides(total := mass.dot(left), total + mass.dot(gap))
+        return Sides(total := mass.dot(left), gap[0] if is_infinite(gap[0]) else total + mass.dot(gap))
 
     def decide(self, evidence: Evidence) -> Finding:
         losses = evidence.losses
+        if is_infinite(extreme := self._amounts(self.gap, evidence, np.zeros(1, int), np.zeros(1, int))):
+            return Finding(extreme)
         by_expert = self.needs_weights or self.gap.has(expert_excess)
         if by_expert:
             rows, experts = (index.ravel() for index in np.indices(losses.numerators.shape))
@@ -110,7 +114,10 @@ class RoundInequality(Claim):
         return Finding(slack, Sides(left, left + gaps[cell]), ((where, Fraction(1)),))
 
     def _at(self, part: sympy.Expr, evidence: Evidence, rows: Array, experts: Array) -> Array:
-        """A reduced formula in each of these cells."""
+        """A finite reduced formula in each of these cells."""
+        return np.full(len(rows), lift(self._amounts(part, evidence, rows, experts), BALLS), dtype=object)
+
+    def _amounts(self, part: sympy.Expr, evidence: Evidence, rows: Array, experts: Array) -> Any:
         losses, trace = evidence.losses, evidence.trace
         unit = BALLS.number(losses.value(1) / evidence.loss_range)
         weights, pre_weights = trace.weights, trace.pre_weights
@@ -126,8 +133,7 @@ class RoundInequality(Claim):
             letters[p], letters[p_next] = lambda: weights[rows, experts], lambda: weights[rows + 1, experts]
             letters[v] = lambda: pre_weights[rows, experts]
         values = {letter.name: look_up() for letter, look_up in letters.items() if part.has(letter)}
-        amounts = evidence.amount(part, at_rounds(values, rows + 1, BALLS) if part.has(t) else values)
-        return np.full(len(rows), lift(amounts, BALLS), dtype=object)
+        return evidence.amount(part, at_rounds(values, rows + 1, BALLS) if part.has(t) else values)
 
     @cached_property
     def _minorant(self) -> tuple[sympy.Expr, sympy.Expr] | None:

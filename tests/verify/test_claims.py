@@ -306,3 +306,30 @@ def test_the_false_claims_are_checked_only_on_request():
     printed = {name for name in reference.catalogue() if name.endswith("-printed")}
     assert len(printed) == 3
     assert not printed & {result.id for result in verify.audit(FixedShare, [[0, 1]]).claims}
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "claim", "verdict"),
+    [
+        (Hedge(1), Bound("tie", "2*U/3 + 1"), "undecided"),
+        (Hedge(1), Bound("below-zero", "2*U/3 - 1"), "violated"),
+        (
+            FixedShare(1, 1),
+            Bound("spelled-out", "(u1*log(d) + m*log(d/alpha) + (U - u1 - m)*log(1/(1 - alpha)))/eta + U"),
+            "holds",
+        ),
+        (Hedge(1), reference.RoundInequality("infinite", "log(d/alpha)/eta"), "vacuous"),
+        (Hedge(1), reference.RoundInequality("as-text", "log(v_next/p_jt)/eta + eta/8"), "holds"),
+    ],
+)
+def test_users_claims_at_their_edges(algorithm, claim, verdict):
+    assert verify.audit(algorithm, [[0, 1, 1]], claims=claim, comparator=[0]).claims[0].verdict == verdict
+
+
+def test_a_tie_on_the_users_comparator_follows_the_verdict_on_all():
+    audit = verify.audit(RandomizedWeightedMajority("0.1"), [[0, 1], [0, 0]], comparator=[0, 1])
+    assert {result.comparator.verdict for result in audit.claims if result.comparator} == {"holds", "vacuous"}
+
+
+def test_losses_beyond_the_floats():
+    assert verify.audit(FixedShare, [["1e400", 0], [0, "1e400"]], window=np.int64(2)).exit_status == 0

@@ -80,6 +80,7 @@ def test_predictions_and_losses_match_a_run_by_hand(loss, gradient, forecasts, b
                 if own is not None and row[j]
             )
             for j in range(3)
+            if any(own is not None and row[j] for own, row in zip(losses, forecasts, strict=True))
         ]
         assert encloses(audit.regret["static"].value, max(against))
 
@@ -246,3 +247,36 @@ def test_a_float32_log_conforms_only_as_float32():
         for dtype in ("float32", "float64")
     ]
     assert found == [True, False]
+
+
+def test_a_check_that_could_no_longer_fail_does_not_pass_a_log():
+    losses = [[0, 1], [1, 0]] * 2000
+    log = fast.run(Hedge(1), losses).weights
+    log[3000:] = [0.99, 0.01]
+    audit = verify.audit(Hedge(1), losses, weights=log, dtype="float32", claims="theorem-2")
+    assert (audit.conformance.conforms, audit.exit_status) == (None, 3)
+    assert verify.audit(Hedge(1), losses, weights=log, claims="theorem-2").conformance.departure.round == 3001
+
+
+def test_the_linear_form_of_rwm_is_never_rescaled():
+    audit = verify.audit(
+        "rwm", [["0", "0.3"]] * 100, outcomes=[0] * 100, loss="brier", epsilon="0.1", linear=True
+    )
+    assert encloses(audit.claim("rwm").witness.bound, 10 * ln(2))
+
+
+def test_the_rounding_of_prices_is_inside_every_enclosure():
+    audit = verify.audit(Hedge(1), reference.relatives([[3], [1], [3]]), loss="log-wealth")
+    for nothing in (audit.learner_loss, audit.regret["static"].loss, audit.regret["shifting"].value):
+        assert encloses(nothing, 0, within=0)
+
+
+def test_a_fractional_power_of_zero_error():
+    audit = verify.audit(Hedge(1), [[1, 3, 2]] * 2, outcomes=[2, 2], loss="abs(x - y)**1.5")
+    assert encloses(audit.learner_loss, 0)
+
+
+def test_an_expert_that_is_never_awake_is_no_witness():
+    audit = verify.audit(Hedge(1), [["0.1", "-0.1", None], ["-0.1", "0.1", None]], outcomes=[0, 0], window=1)
+    assert encloses(audit.regret["static"].value, Fraction(-2, 100))
+    assert encloses(audit.regret["adaptive"].value, Fraction(-1, 100))

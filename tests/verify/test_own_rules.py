@@ -103,3 +103,11 @@ def test_own_claims_of_each_kind_get_verdicts():
 def test_a_faulty_rule_is_named_as_the_cause(side, rule, message):
     with pytest.raises(InputError, match=message):
         side.run(GeneralizedShare(rule, 1), LOSSES)
+
+
+def test_a_rules_name_does_not_turn_on_a_built_in_theorem():
+    def projected(ops, step, *, alpha):
+        return step.v * 0 + 1
+
+    audit = verify.audit(GeneralizedShare(projected, 1, alpha="0.01"), [[0, 1]] * 30)
+    assert audit.claim("theorem-1").verdict == "not-applicable"
