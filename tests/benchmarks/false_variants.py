@@ -2,7 +2,7 @@
 
     python tests/benchmarks/false_variants.py [--seconds 30 | --cases N] [--only TEXT] [--kind variants|true]
 
-A variant drops one term, makes one term or one factor 10% smaller, or leaves out one d. Some variants are true.
+A variant drops one added term, makes one or the whole bound 10% smaller, or leaves out one d. Some are true.
 The exit status is 1 if a true claim is refuted, or a printed error is not.
 """
 
@@ -28,7 +28,7 @@ def edits(node):
     if node.is_Indexed or node.is_Atom:
         return
     if node.is_Add:
-        for term in node.args:
+        for term in (term for term in node.args if not term.could_extract_minus_sign()):
             yield "a term dropped", node - term
             yield "a term 10% smaller", node - term + SMALLER * term
     parts = node.args[:1] if isinstance(node, sympy.Sum) else node.args

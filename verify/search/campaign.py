@@ -1,8 +1,10 @@
-"""One independent, seeded search at one shape: evolve scripts, then climb the gradient in the losses."""
+"""One independent, seeded search: evolve scripts, then climb the gradient in the losses."""
 
 from __future__ import annotations
 
+import math
 import time
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,7 +12,7 @@ import hypothesis
 import jax
 import numpy as np
 
-from regretlab.reference.claims import RoundInequality
+from regretlab.reference.claims import Claim, RoundInequality
 from regretlab.reference.shapes import Array
 from regretlab.verify import strategies
 from regretlab.verify.search.certifying import LOSS_GRID, Case, audited
@@ -25,11 +27,20 @@ from regretlab.verify.search.statement import Statement
 _PROPOSAL = 1e-9
 _FAILED_PROPOSALS = 4
 _SHRINKING_GENERATIONS = 20
-_RANDOM_SHARE = 0.1
+_RANDOM_SHARE = 0.15
 _CLIMBING_STEPS, _CLIMBING_ROUNDS = 24, 256
-# Survivors are spread over this many ranges of each of d and the parameters. Many bounds are nearly tight
-# in some corner where they are true, and a population would otherwise gather there.
-_NICHES = 6
+# Survivors are spread over this many ranges of each of d and the parameters.
+_NICHES, _SURVIVORS = 6, 64
+
+
+# A campaign may keep some genes within ranges: no mass in round 1, a long game, many switches, many experts.
+FOCUSES: list[dict[str, tuple[float, float]]] = [
+    {},
+    {"late start": (1, 1), "T": (0.3, 1)},
+    {"T": (0.6, 1), "d": (0, 0.5), "cycles": (0, 0.5)},
+    {"T": (0.5, 1), "cycles": (0.6, 1), "planned": (0.6, 1)},
+    {"late start": (1, 1), "T": (0.6, 1), "d": (0.3, 1), "cycles": (0, 0.5), "planned": (0.6, 1)},
+]
 
 
 class Report(NamedTuple):
@@ -41,9 +52,12 @@ class Report(NamedTuple):
 @dataclass(frozen=True)
 class Campaign:
     statement: Statement
-    shape: Shape
-    generations: int
+    # Shapes with their numbers of generations. Scripts stretch, so a short game's best seed a longer one.
+    stages: tuple[tuple[Shape, int], ...]
     climbs: bool
+    # The claim with one term halved: slack is measured against that term.
+    halved: Claim
+    focus: dict[str, tuple[float, float]]
     seed: tuple[int, int]
     # By the wall clock, which other processes share: when to stop searching, and when to stop shrinking.
     deadlines: tuple[float, float]
@@ -55,7 +69,7 @@ class Campaign:
 
 class _Search:
     def __init__(self, campaign: Campaign) -> None:
-        self.campaign, self.statement, self.shape = campaign, campaign.statement, campaign.shape
+        self.campaign, self.statement, self.shape = campaign, campaign.statement, campaign.stages[0][0]
         self.random = np.random.default_rng(campaign.seed)
         self.in_floats = has_float_form(self.statement)
         self.rows: dict[str, int] = {}
@@ -68,15 +82,22 @@ class _Search:
 
     def run(self) -> Report:
         found, failures = None, 0
-        for generation in range(self.campaign.generations):
+        for step in self._steps():
             if found or failures == _FAILED_PROPOSALS or not self._has_time():
                 break
-            self._breed(at_random=generation < _RANDOM_SHARE * self.campaign.generations)
-            if self.campaign.climbs and not self.proposal and generation == self.campaign.generations - 1:
-                self._climb()
+            step()
             if self.proposal:
                 found, failures = self._certify(), failures + 1
         return Report(self.cases, self.nearest, found)
+
+    def _steps(self) -> Iterator[Callable[[], None]]:
+        for stage, (shape, generations) in enumerate(self.campaign.stages):
+            self.shape = shape
+            opening = 1 if stage else math.ceil(_RANDOM_SHARE * generations)
+            yield from [self._promote if stage else self._scatter] * opening
+            yield from [self._breed] * (generations - opening)
+            if self.campaign.climbs and self.shape.rounds <= _CLIMBING_ROUNDS:
+                yield self._climb
 
     def _has_time(self) -> bool:
         return time.time() < self.campaign.deadlines[0]
@@ -85,7 +106,7 @@ class _Search:
         # Among violations the fittest is the smallest, so more generations shrink the find in floats.
         for _ in range(_SHRINKING_GENERATIONS if self.in_floats else 0):
             if self._has_time():
-                self._breed(at_random=False)
+                self._breed()
         assert self.proposal is not None
         found = shrink(self.statement, self.proposal, lambda: time.time() < self.campaign.deadlines[1])
         # If floats have misled, forget what they proposed, and ask for a clearer margin.
@@ -93,14 +114,30 @@ class _Search:
         self.proposal, self.proposal_fitness, self.least_margin = None, 0, self.least_margin * 100
         return found
 
-    def _breed(self, at_random: bool) -> None:
-        children = self.random.random((GENES, self.shape.cases)) if at_random else self._children()
+    def _scatter(self) -> None:
+        genes = Genes(self.random.random((GENES, self.shape.cases)), self.rows)
+        for name, (low, high) in self.campaign.focus.items():
+            genes[name][:] = low + (high - low) * genes[name]
+        self._admit(genes.pool)
+
+    def _promote(self) -> None:
+        best = self._best(self.shape.cases)
+        self.pool, self.fitness = self.pool[:, :0], self.fitness[:0]
+        self._admit(best)
+
+    def _best(self, number: int) -> Array:
+        return self.pool[:, np.arange(number) % len(self.fitness)]
+
+    def _admit(self, children: Array) -> None:
         genes = Genes(children, self.rows)
+        for name, (low, high) in self.campaign.focus.items():
+            genes[name][:] = genes[name].clip(low, high)
         scores, fitness, _ = self._try(decode(self.statement, self.shape, genes))
-        genes["ratio"][:] = np.clip(np.nan_to_num(scores.left / scores.right), 0, 1)
+        if scores.yardstick is not None:
+            genes["slack"][:] = np.nan_to_num((scores.right - scores.left) / scores.yardstick).clip(0, 1)
         self._select(np.hstack([children, self.pool]), np.append(fitness, self.fitness))
 
-    def _children(self) -> Array:
+    def _breed(self) -> None:
         """A good parent with a few genes nudged, drawn anew, taken from another, or moved by a difference."""
         random, size = self.random, (GENES, self.shape.cases)
         parent, other, third = (
@@ -116,8 +153,8 @@ class _Search:
             parent + (other - third) * random.random(size[1]),
         ]
         moved = np.choose(random.integers(len(moves), size=size[1]), moves)
-        changed = random.random(size) < 10 ** random.uniform(-1.4, -0.4, size[1])
-        return np.clip(np.where(changed, moved, parent), 0, 1)
+        changed = random.random(size) < 10 ** random.uniform(-1.2, -0.1, size[1])
+        self._admit(np.clip(np.where(changed, moved, parent), 0, 1))
 
     def _select(self, pool: Array, fitness: Array) -> None:
         _, distinct = np.unique(-fitness, return_index=True)
@@ -125,27 +162,36 @@ class _Search:
         ranges = pool[[self.rows[name] for name in ("d", *self.statement.free)][:3]] * _NICHES * 0.999
         niche = _NICHES ** np.arange(len(ranges)) @ ranges.astype(int)
         better_neighbours = np.tril(niche[:, None] == niche, -1).sum(axis=1)
-        room = max(2, 48 // _NICHES ** (len(ranges) - 1) // 2)
-        kept = np.flatnonzero(better_neighbours < room)[:96]
+        room = max(4, 2 * _SURVIVORS // _NICHES ** len(ranges))
+        kept = np.flatnonzero(better_neighbours < room)[:_SURVIVORS]
         self.pool, self.fitness = pool[:, kept], fitness[kept]
 
     def _try(self, batch: Batch, losses: Array | None = None) -> tuple[Scores, Array, Array]:
         """The batch's scores, fitness and losses. Its best case is noted."""
         run = play(self.statement, self.shape, batch, losses)
-        scores = score(self.statement, batch, run) if self.in_floats else self._audited(batch, run.losses)
+        scores = (
+            score(self.statement, self.campaign.halved, batch, run)
+            if self.in_floats
+            else self._audited(batch, run.losses)
+        )
         margin, values = scores.margin, batch.values
         size = values["T"] * (values["d"] + 4)
-        fitness = np.where(margin > self.least_margin, 1 + 1 / size + 1e-9 * margin, margin)
+        size += sum(
+            abs(np.log10(each)) for each in (batch.scale, *(values[name] for name in self.statement.budgets))
+        )
+        fitness = np.where(margin > self.least_margin, 1 + 1 / size + 1e-9 * margin, scores.promise)
         self.cases += len(margin)
 
         best = int(fitness.argmax())
         if fitness[best] > max(1, self.proposal_fitness):
             self.proposal_fitness = fitness[best]
             self.proposal = Case.of(self.statement, batch, run.losses, scores.comparator, best)
+        best = int(np.where(margin <= _PROPOSAL, margin, -np.inf).argmax())
         if -1 <= margin[best] <= _PROPOSAL and (not self.nearest or margin[best] > self.nearest.margin):
             at = {name: float(values[name][best]) for name in ("d", "T", *self.statement.budgets)}
             at |= {name: float(values[f"{name}[1]"][best]) for name in self.statement.domains}
-            self.nearest = Approach(*(float(each[best]) for each in (margin, scores.left, scores.right)), at)
+            left, right = float(scores.left[best]), float(scores.right[best])
+            self.nearest = Approach(float(margin[best]), left, right, at)
         return scores, fitness, run.losses
 
     def _audited(self, batch: Batch, losses: Array) -> Scores:
@@ -160,10 +206,9 @@ class _Search:
     def _climb(self) -> None:
         """From the best scripts' losses, and from Hypothesis's adversaries at the best parameters."""
         shape, half = self.shape, self.shape.cases // 2
-        if shape.rounds > _CLIMBING_ROUNDS:
-            return
-        starts = np.arange(shape.cases) % half % len(self.fitness)
-        batch = decode(self.statement, shape, Genes(self.pool[:, starts], self.rows))
+        batch = decode(
+            self.statement, shape, Genes(self._best(half)[:, np.arange(shape.cases) % half], self.rows)
+        )
         losses = self._try(batch)[2].copy()
         losses[..., half:] = _adversaries(shape, shape.cases - half, int(self.random.integers(2**32)))
         steps = (

@@ -12,6 +12,7 @@ import sympy
 from regretlab.reference.budget import Budget
 from regretlab.reference.claims import Bound, RoundInequality, Verdict
 from regretlab.reference.comparator import Comparator
+from regretlab.reference.discount import Discount
 from regretlab.reference.errors import InputError, PrecisionError
 from regretlab.reference.paths import Stretch
 from regretlab.reference.shapes import Array, default_names
@@ -75,9 +76,9 @@ def _exact(statement: Statement, case: Case) -> Counterexample:
     sizes = {"d": experts, "T": rounds, "k": Comparator.of(comparator, losses).totals(losses)["k"]}
     asked: dict[str, Any] = {}
     if isinstance(claim, DiscountBound):
-        weights = case.comparator.any(axis=1) * 1
+        weights = case.comparator.max(axis=1).clip(0, 1)
         asked["discount"] = tuple(map(Fraction, weights.tolist()))
-        values = values | {"m0": int((np.diff(weights, prepend=0) > 0).sum()), "U0": int(weights.sum())}
+        values = values | Discount.of(asked["discount"], rounds).budget.values()
     elif "tau0" in values:
         asked["window"] = int(values["tau0"])
         values = values | {"tau0": Fraction(asked["window"])}
@@ -99,7 +100,7 @@ def _comparator(statement: Statement, case: Case, losses: Table) -> Table:
     totals = Comparator.of(table, losses).totals(losses)
     spent = {"m0": totals["u1"] + totals["m"], "U0": totals["U"], "L0": totals["L"]}
     room = [case.values[name] / spent[name] for name in statement.budgets if spent[name]]
-    return _lowest_terms(case.comparator, unit * min([1, *room]), losses.names)
+    return _lowest_terms(case.comparator, unit * min([Fraction(1), *room]), losses.names)
 
 
 def _lowest_terms(cells: Array, unit: Fraction, names: tuple[str, ...]) -> Table:

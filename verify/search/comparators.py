@@ -17,7 +17,7 @@ def best_on_off(gains: Array, enter: Array, stay: Array) -> Array:
         now = gain + jnp.maximum(on - staying, off - entering)
         return (now, jnp.maximum(on, off)), (now, on - staying >= off - entering, on > off)
 
-    def backward(on: Array, inputs: tuple[Array, ...]) -> tuple[tuple[Array, Array], Array]:
+    def backward(on: Array, inputs: tuple[Array, ...]) -> tuple[Array, Array]:
         t, stayed, left = inputs
         on |= t == last
         return jnp.where(on, stayed, left & (t < last)), on

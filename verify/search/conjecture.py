@@ -2,12 +2,13 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from typing import Any
 
 import sympy
 
 from regretlab.reference import formula
-from regretlab.reference.claims import Bound, Claim, Evidence, Sides
+from regretlab.reference.claims import Bound, Claim, Evidence, Sides, Status
 from regretlab.reference.claims.base import LETTERS
 from regretlab.reference.comparator import Comparator
 from regretlab.reference.errors import InputError
@@ -23,12 +24,12 @@ class Conjecture(Bound):
 
     restrictions: tuple[sympy.Rel, ...] = field(default=(), kw_only=True)
 
-    @property
+    @cached_property
     def budgets(self) -> list[sympy.Symbol]:
         formulas = sympy.Tuple(self.bound, *self.conditions, *self.restrictions, *self.tuning.values())
         return [budget for budget in SPENDING if formulas.has(budget)]
 
-    @property
+    @cached_property
     def limits(self) -> list[sympy.Rel]:
         return [*(SPENDING[budget] <= budget for budget in self.budgets), *self.restrictions]
 
@@ -48,6 +49,8 @@ class Conjecture(Bound):
         return f"it needs the budget {missing[0]}" if missing else known
 
     def sides(self, evidence: Evidence, comparator: Comparator) -> Sides | None:
+        if not self.limits:
+            return super().sides(evidence, comparator)
         values = comparator.totals(evidence.losses) | self._budget_values(evidence)
         values["L"] /= evidence.loss_range
         within = all(evidence.decide(limit, values) for limit in self.limits)
@@ -97,6 +100,9 @@ def narrowed(
     }
     if isinstance(claim, Bound):
         changes["against"] = _class(claim, comparators, sympy.Tuple(claim.bound, *restrictions).has(k))
+        if changes["against"] != claim.against and claim.status != Status.CONJECTURE:
+            # It is another statement, and refuting it says nothing about the theorem.
+            changes |= {"id": f"{claim.id}-against-{changes['against']}", "status": Status.CONJECTURE}
     elif comparators:
         raise InputError(f"{claim.id} is stated for {claim.scope}, so its comparators cannot be chosen")
     if type(claim) not in (Bound, Conjecture):
@@ -105,6 +111,7 @@ def narrowed(
         return replace(claim, **changes)
     own = {each.name: getattr(claim, each.name) for each in fields(claim)}
     changes["restrictions"] = tuple(dict.fromkeys((*own.get("restrictions", ()), *restrictions)))
+    changes["any_prior"] = False
     return Conjecture(**own | changes)
 
 

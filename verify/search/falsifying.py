@@ -1,13 +1,12 @@
-"""`verify.falsify`: waves of independent campaigns, until one finds a counterexample or the time is up."""
+"""`verify.falsify`: independent campaigns, until one finds a counterexample or the time is up."""
 
 import math
-import os
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import count
+from itertools import chain, count, cycle, islice
 from typing import Any
 
-import numpy as np
+import joblib
 import sympy
 
 from regretlab.fast.rules import rule_for
@@ -17,24 +16,30 @@ from regretlab.reference.claims import Claim
 from regretlab.reference.errors import InputError
 from regretlab.reference.tune import Family
 from regretlab.verify.parallel import spread
-from regretlab.verify.search.campaign import Campaign, Report
+from regretlab.verify.search.campaign import FOCUSES, Campaign, Report
 from regretlab.verify.search.genes import MOST_CELLS, MOST_EXPERTS, Shape
 from regretlab.verify.search.outcome import Approach, Falsification
 from regretlab.verify.search.playing import merges_groups
 from regretlab.verify.search.scoring import has_float_form
 from regretlab.verify.search.statement import Statement
+from regretlab.verify.search.yardsticks import halvings
 
 DEFAULT_SECONDS = 30
 # The rest of the time is for certifying and shrinking a late find.
 _SEARCHING_SHARE, _SHRINKING_SHARE = 0.88, 0.95
-# Rounds, and groups or experts. Each shape is compiled once a process, so there are few. The first wave takes only the first three.
-_FIRST_WAVE = 3
-_MERGED = [(4, 5), (32, 5), (256, 5), (2048, 5), (32, 16), (16384, 5)]
-_UNMERGED = [(4, 2), (32, 3), (256, 2), (8, 256), (128, 24), (2048, 2)]
-_AUDITED = [(4, 5), (32, 5)]
+# Rounds, and groups or experts. Each shape is compiled once a process, so there are few.
+_MERGED = [(4, 5), (32, 5), (256, 5), (2048, 5), (256, 16), (16384, 5)]
+_UNMERGED = [(4, 2), (32, 24), (256, 3), (128, 24), (8, 512), (2048, 2)]
+_AUDITED = [(4, 5), (32, 5)] * 3
+# A campaign's plan is its generations at some of those shapes, by their place in the list.
+_MAIN = 2
+_OPENING = [{0: 30}, {1: 40}, {2: 40}]
+_PLANS = (
+    [{2: 60, 3: 30}] * 3 + [{2: 50, 3: 25, 5: 10}, {1: 60, 4: 50}] + [{2: 60, 3: 60}] * 2 + [{0: 80, 1: 80}]
+)
+_WAVE_PER_WORKER = 3
 _BATCH_CELLS = 120_000
 _LONGEST_HISTORY = 128
-_GENERATIONS = 40
 
 
 def falsify(
@@ -55,8 +60,9 @@ def falsify(
 
     `claim` is an id, or a claim such as `Bound("mine", "log(d)/eta")`. The algorithm's parameters are
     numbers or formulas, by name or in `parameters`; the statement is quantified over those left out.
-    `where` adds conditions. The search takes `seconds` (30 by default), or
-    about `cases` cases, whose result depends on the seed alone.
+    `where` adds conditions.
+
+    The search takes `seconds` (30 by default), or about `cases` cases, whose result depends on the seed alone.
     """
     began = time.time()
     if seconds is not None and not 0 < seconds < math.inf:
@@ -71,7 +77,7 @@ def falsify(
 
     tried, found = 0, None
     approaches: list[Approach] = []
-    for report in _reports(_waves(statement, seed, cases or math.inf, deadlines), jobs, scheduler):
+    for report in _reports(_campaigns(statement, seed, cases or math.inf, deadlines), jobs, scheduler):
         tried, found = tried + report.cases, report.counterexample
         approaches += filter(None, [report.nearest])
         done = max(tried / (cases or math.inf), (time.time() - began) / seconds)
@@ -82,36 +88,33 @@ def falsify(
     return Falsification(statement.claim, str(statement), seed, tried, found, nearest)
 
 
-def _reports(waves: Iterator[list[Campaign]], jobs: int | None, scheduler: str | None) -> Iterator[Report]:
-    """Most false bounds fall to the first wave, sooner than another process could start."""
-    yield from map(Campaign.run, next(waves, []))
-    workers = jobs or os.cpu_count() or 1
-    for wave in waves:
-        # Enough to keep every worker busy.
-        while len(wave) < 2 * workers and (more := next(waves, None)):
-            wave += more
-        reports = spread(Campaign.run, wave, jobs, scheduler)
-        yield from reports if jobs == 1 and scheduler is None else list(reports)
+def _reports(campaigns: Iterator[Campaign], jobs: int | None, scheduler: str | None) -> Iterator[Report]:
+    """Most false bounds fall to the opening, sooner than another process could start."""
+    yield from map(Campaign.run, islice(campaigns, None if jobs == 1 and not scheduler else len(_OPENING)))
+    # In waves, so that a find ends the search soon.
+    while wave := list(islice(campaigns, _WAVE_PER_WORKER * (jobs or joblib.cpu_count()))):
+        yield from list(spread(Campaign.run, wave, jobs, scheduler))
 
 
-def _waves(
+def _campaigns(
     statement: Statement, seed: int, cases: float, deadlines: tuple[float, float]
-) -> Iterator[list[Campaign]]:
+) -> Iterator[Campaign]:
     """The same campaigns in the same order, however they are then run."""
-    shapes, number = _shapes(statement), count()
-    for wave in count():
+    shapes, yardsticks = _shapes(statement), halvings(statement.claim)
+    turns = ((tour, index) for tour in count() for index in range(len(yardsticks)))
+    for number, plan in enumerate(chain(_OPENING, cycle(_PLANS))):
         if cases <= 0 or time.time() > deadlines[0]:
             return
-        campaigns = []
-        for shape in shapes if wave else shapes[:_FIRST_WAVE]:
-            wanted = _GENERATIONS * min(wave + 1, 3) // (1 if shape.rounds < 10_000 else 4)
-            generations = math.ceil(min(wanted, cases / shape.cases))
-            if generations > 0:
-                campaigns.append(
-                    Campaign(statement, shape, generations, wave > 1, (seed, next(number)), deadlines)
-                )
-            cases -= generations * shape.cases
-        yield campaigns
+        stages = []
+        for index, wanted in plan.items():
+            if cases > 0:
+                stages.append((shapes[index], math.ceil(min(wanted, cases / shapes[index].cases))))
+                cases -= stages[-1][1] * shapes[index].cases
+        # The main shape tours the yardsticks, each time with another focus.
+        tour, index = next(turns) if _MAIN in plan else (0, 0)
+        focus = FOCUSES[(tour + index) % len(FOCUSES) if tour else 0]
+        climbs = number > len(_OPENING) + 2 and number % 3 == 0
+        yield Campaign(statement, tuple(stages), climbs, yardsticks[index], focus, (seed, number), deadlines)
 
 
 def _shapes(statement: Statement) -> list[Shape]:
@@ -133,7 +136,7 @@ def _shapes(statement: Statement) -> list[Shape]:
     shapes = []
     for planned, width in (_MERGED if merged else _UNMERGED) if in_floats else _AUDITED:
         rounds = math.ceil(min(max(min(planned, longest), least_T + 1), most_T))
-        experts = None if merged else int(np.clip(width, *widths))
+        experts = None if merged else int(min(max(width, widths[0]), widths[1]))
         cases = max(_BATCH_CELLS // (rounds * max(experts or width, 4)), 8 if rounds > 4096 else 24)
         shapes.append(Shape(rounds, width if merged else 5, min(cases, 256 if in_floats else 8), experts))
-    return list(dict.fromkeys(shapes))
+    return shapes

@@ -25,6 +25,8 @@ MOST_EXPERTS = 10_000
 # What an audit certifies in a few seconds.
 MOST_CELLS = 300_000
 _PHASES = 4
+# The threshold genes of the classic cycle: be buried, climb, take turns, run off.
+_CLASSIC = np.array([0, 1, 0.45, 1])[:, None]
 
 
 class Shape(NamedTuple):
@@ -56,7 +58,7 @@ class Genes:
 class Script(NamedTuple):
     favourite: Array
     threshold: Array
-    # Whether the heaviest of the others alone loses, while the favourite does not.
+    # Whether the second heaviest of the others is spared, so that two take turns while the favourite climbs.
     selective: Array
     high: Array
     low: Array
@@ -80,7 +82,7 @@ def decode(statement: Statement, shape: Shape, genes: Genes) -> Batch:
     t = np.arange(1.0, shape.rounds + 1)[:, None]
     live, sizes = t <= values["T"], _group_sizes(values["d"], shape.groups)
     script, followed = _script(genes, t, values["T"], (sizes > 0).sum(axis=0))
-    on = live & (followed | (statement.against != "all"))
+    on = live & followed & (t >= first_round(genes)) if statement.against == "all" else live
     plan = (script.favourite[:, None] == np.arange(shape.groups)[:, None]) & on[:, None]
     values |= {"t": t, "k": (plan[1:] > plan[:-1]).sum(axis=(0, 1)) * 1.0}
 
@@ -90,12 +92,17 @@ def decode(statement: Statement, shape: Shape, genes: Genes) -> Batch:
     else:
         if statement.against == "all" and "tau0" not in statement.budgets:
             exponent = 8 * genes.past("scale", 0.6) - 8 * np.maximum(0.3 - genes["scale"], 0) / 0.3
-            scale = _rounded(10 ** (exponent * abs(exponent) / 8))
+            scale = _rounded(10 ** (exponent * abs(exponent) / 12))
         entries = np.maximum(values["k"] + on[0], 1)
         values |= _budgets(statement, genes, scale * entries, scale * np.maximum(on.sum(axis=0), 1))
     out_of_range = _add_parameters(statement, genes, values, live)
     early = [each for each in statement.claim.conditions if not {"Z", "C"} & set(map(str, each.free_symbols))]
     return Batch(genes, values, sizes, live, script, plan, scale, out_of_range + shortfall(early, values))
+
+
+def first_round(genes: Genes) -> Array:
+    """In which a comparator that is free to be off may come on."""
+    return np.where(genes["late start"] > 0.9, 2, 1)
 
 
 def _sizes(statement: Statement, shape: Shape, genes: Genes) -> dict[str, Array]:
@@ -105,8 +112,8 @@ def _sizes(statement: Statement, shape: Shape, genes: Genes) -> dict[str, Array]
     rounds = np.round(low * (high / low) ** (genes["T"] ** (1 / max(np.log(high / low) / 2, 1))))
     low, high = statement.span("d")
     low = max(low, 2)
-    high = np.maximum(np.minimum(min(high, MOST_EXPERTS), MOST_CELLS // rounds), low)
-    experts = np.round(low * (high / low) ** genes.past("d", 0.2))
+    most = np.maximum(np.minimum(min(high, MOST_EXPERTS), MOST_CELLS // rounds), low)
+    experts = np.round(low * (most / low) ** genes.past("d", 0.2))
     return {"T": rounds, "d": experts if shape.experts is None else np.full(shape.cases, shape.experts * 1.0)}
 
 
@@ -131,14 +138,20 @@ def _script(genes: Genes, t: Array, rounds: Array, groups: Array) -> tuple[Scrip
 
     rotation = np.minimum(np.choose((genes["rotation"] * 3.99).astype(int), [1, 2, 3, 1000]), groups)
     offset = np.floor(by_phase("favourite", 0.5) ** 2 * 0.999 * groups + (by_phase("favourite") > 0.5))
-    level = by_phase("threshold")
+    # Each of these simplifications holds for most scripts, so that plain ones are common.
+    classic, one_favourite, whole = (
+        genes[name] < 0.6 for name in ("classic", "one favourite", "whole losses")
+    )
+    offset *= ~one_favourite
+    level = np.where(classic, _CLASSIC, by_phase("threshold"))
+    followed = np.where(classic, _CLASSIC > 0, by_phase("followed") < 0.7)
     odds = np.exp(np.sinh((level - 0.45) * 11))
     threshold = np.select([level < 0.2, level > 0.7], [-1, 2], odds / (1 + odds))
-    high = np.round(10 ** (-3 * by_phase("high", 0.7) ** 2), 4)
-    low = np.round(high * by_phase("low", 0.8) ** 2, 4)
+    high = np.round(10 ** (-3 * by_phase("high", 0.4) ** 2 * ~whole), 4)
+    low = np.round(high * by_phase("low", 0.6) ** 2 * ~whole, 4)
     favourite = (offset.take(cell) + cycle % rotation).astype(int) % groups
-    rest = (part.take(cell) for part in (threshold, by_phase("selective") > 0.7, high, low))
-    return Script(favourite, *rest), (by_phase("followed") < 0.7).take(cell)
+    rest = (part.take(cell) for part in (threshold, by_phase("selective") > 0.5, high, low))
+    return Script(favourite, *rest), followed.take(cell)
 
 
 def _budgets(statement: Statement, genes: Genes, entries: Array, mass: Array) -> dict[str, Array]:
@@ -148,7 +161,7 @@ def _budgets(statement: Statement, genes: Genes, entries: Array, mass: Array) ->
     spare = {name: 1000 ** genes.past(name, 0.5) ** 2 for name in statement.budgets if name != "L0"}
     wanted = {name: (entries if name == "m0" else mass) * factor for name, factor in spare.items()}
     if "L0" in statement.budgets:
-        wanted["L0"] = mass * 10 ** (1 - 7 * genes["L0"] ** 2)
+        wanted["L0"] = mass * 10 ** (0.5 - 5 * genes["L0"] ** 2)
     budgets = {name: np.clip(value, *statement.span(name)) for name, value in wanted.items()}
     if {"m0", "U0"} <= budgets.keys():
         budgets["m0"] = np.minimum(budgets["m0"], budgets["U0"])
@@ -190,7 +203,8 @@ def _parameter(gene: Array, domain: Domain, low: float, high: float) -> Array:
     high = min(high, np.inf if domain.high is None else domain.high)
     centred = 2 * gene - 1
     if np.isfinite(low) and np.isfinite(high):
-        odds = np.exp(6 * centred - 1.5 + 22 * np.minimum(centred, 0) ** 5 + 8 * np.maximum(centred, 0) ** 5)
+        below, above = np.minimum(centred, 0), np.maximum(centred, 0)
+        odds = np.exp(6 * centred - 1.5 + 20 * below**3 + 150 * below**11 + 8 * above**5)
         share = np.select([gene < 0.03, gene > 0.97], [0, 1], odds / (1 + odds))
         return np.asarray(low + (high - low) * share)
     size = np.exp(3.5 * centred + 7 * centred**5)

@@ -105,7 +105,7 @@ def _run(
         weights = LOGS.proportions(state.weights)
         if experts is not None:
             weights = (weights * (group_of == groups[:, None])).sum(axis=1)
-        losses = jnp.where(scripted, _answer(line, weights), given)
+        losses = jnp.where(scripted, _answer(line, weights, sizes > 0), given)
         losses = jnp.where(sizes > 0, losses, jnp.where(sizes > 0, losses, 0).max())
         fed = losses if experts is None else losses[group_of]
         following = rule.step(LOGS, state, rule.decay(LOGS, fed, values), values)
@@ -115,12 +115,14 @@ def _run(
     return jax.lax.scan(advance, rule.init(LOGS, prior, len(table)), (table, script, parameters))[1]
 
 
-def _answer(line: Script, weights: Array) -> Array:
-    is_favourite = jnp.arange(len(weights)) == line.favourite
-    others = jnp.where(is_favourite, 0, weights)
-    heaviest = jnp.arange(len(weights)) == others.argmax()
+def _answer(line: Script, weights: Array, present: Array) -> Array:
+    groups = jnp.arange(len(weights))
+    is_favourite = groups == line.favourite
+    others = weights * (present & ~is_favourite)
+    others = others * (groups != others.argmax())
+    spared = (groups == others.argmax()) & (others > 0) & line.selective
     above = jnp.where(is_favourite, weights, 0).sum() > line.threshold
-    loses = jnp.where(above, is_favourite, jnp.where(line.selective, heaviest, ~is_favourite))
+    loses = jnp.where(above, is_favourite, ~is_favourite & ~spared)
     return jnp.where(loses, line.high, line.low)
 
 

@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import sympy
 
-from regretlab.reference.claims import Bound, BudgetedBound, RoundInequality
+from regretlab.reference.claims import Bound, BudgetedBound, Claim, RoundInequality
 from regretlab.reference.claims.prices import Prices
 from regretlab.reference.shapes import Array
 from regretlab.reference.theorems.corollary_2 import WindowBound
 from regretlab.reference.theorems.discounted import DiscountBound
 from regretlab.verify.search.comparators import FORBIDDEN, best_on_off, best_path
 from regretlab.verify.search.floats import HUGE, is_finite, shortfall, value_of
-from regretlab.verify.search.genes import Batch
+from regretlab.verify.search.genes import Batch, first_round
 from regretlab.verify.search.playing import Run
 from regretlab.verify.search.statement import Statement
 
@@ -28,6 +28,19 @@ class Scores(NamedTuple):
     comparator: Array
     # The comparator's mass in all.
     mass: Array
+    # What the slack is measured against, if not against the two sides themselves.
+    yardstick: Array | None = None
+
+    @property
+    def promise(self) -> Array:
+        """The margin, but by the yardstick where the claim holds."""
+        margin = self.margin
+        if self.yardstick is None:
+            return margin
+        # Rounding errors in the slack must not look like progress where the yardstick all but vanishes.
+        slack = self.right - self.left + 1e-9 * (abs(self.right) + self.mass)
+        by_yardstick = np.nan_to_num(-slack / (slack + self.yardstick), nan=-1)
+        return np.where((margin >= -1) & (slack > 0), by_yardstick + 1e-6 * margin, margin)
 
     @property
     def margin(self) -> Array:
@@ -40,35 +53,37 @@ class Scores(NamedTuple):
 def has_float_form(statement: Statement) -> bool:
     """Any other claim is scored by audits, far more slowly."""
     claim = statement.claim
-    prices = _prices(statement)
+    prices = _prices(statement.claim)
     formulas = sympy.Tuple(*(prices or (claim.bound, claim.left)))
     sequences = {each.base.name for each in formulas.atoms(sympy.Indexed)}
     known = isinstance(claim, Bound | BudgetedBound | WindowBound | RoundInequality)
     return known and not claim.exp_concave and not formulas.has(sympy.Sum) and sequences <= {"eta", "alpha"}
 
 
-def score(statement: Statement, batch: Batch, run: Run) -> Scores:
+def score(statement: Statement, halved: Claim, batch: Batch, run: Run) -> Scores:
+    """`halved` is one of `yardsticks.halvings`."""
     values = batch.values | _measured(statement, batch, run)
     learner = (run.weights * run.losses).sum(axis=1)
     unmet = batch.shortfall + shortfall(statement.claim.conditions, values)
     if isinstance(statement.claim, RoundInequality):
         return _tightest_cell(statement, batch, run, values | {"lhat_t": learner[:, None]}, unmet)
     gains = (learner[:, None] - run.losses) * batch.live[:, None]
-    u = _comparator(statement, batch, run, gains, values)
+    u = _comparator(statement, halved, batch, run, gains, values)
     u = u * _scale(statement, batch, _totals(u, run)) if statement.budgets else u * batch.scale
     values |= _totals(u, run)
     unmet = unmet + shortfall(statement.limits, values)
-    return Scores(np.einsum("tgc,tgc->c", u, gains), _bound(statement, values), unmet, u, values["U"])
+    regret, bound = np.einsum("tgc,tgc->c", u, gains), _bound(statement.claim, values)
+    return Scores(regret, bound, unmet, u, values["U"], 2 * abs(bound - _bound(halved, values)))
 
 
 def loss_price(statement: Statement, batch: Batch) -> Any:
     """What a linear bound pays for a unit of the comparator's loss."""
-    prices = _prices(statement)
+    prices = _prices(statement.claim)
     return value_of(prices.per_loss, batch.values | {"Z": 1, "C": 1}) if prices else 0
 
 
-def _prices(statement: Statement) -> Prices | None:
-    return statement.claim.prices if isinstance(statement.claim, Bound) else None
+def _prices(claim: Claim) -> Prices | None:
+    return claim.prices if isinstance(claim, Bound) else None
 
 
 def _measured(statement: Statement, batch: Batch, run: Run) -> dict[str, Array]:
@@ -82,17 +97,18 @@ def _measured(statement: Statement, batch: Batch, run: Run) -> dict[str, Array]:
 
 
 def _comparator(
-    statement: Statement, batch: Batch, run: Run, gains: Array, values: dict[str, Array]
+    statement: Statement, halved: Claim, batch: Batch, run: Run, gains: Array, values: dict[str, Array]
 ) -> Array:
     """The programme's choice, the script's plan, or a blend of the two."""
     against, empty = statement.against, np.where(batch.sizes > 0, 0, HUGE)
     if isinstance(statement.claim, DiscountBound):
         on = batch.plan.any(axis=1, keepdims=True)
         return np.asarray(on * _is_largest((gains * on).sum(axis=0) - empty))
-    enter, stay, per_loss = _asking_prices(statement, batch, values)
+    enter, stay, per_loss = _asking_prices(statement, halved, batch, values)
     rewards = gains - per_loss * run.losses * batch.live[:, None] - empty
     if against == "all":
-        chosen = best_on_off(rewards, *(np.where(batch.live, each, FORBIDDEN) for each in (enter, stay)))
+        allowed = batch.live & (values["t"] >= first_round(batch.genes))
+        chosen = best_on_off(rewards, *(np.where(allowed, each, FORBIDDEN) for each in (enter, stay)))
     else:
         may_switch = batch.live & (values["t"] > 1) & (against != "fixed")
         chosen = best_path(rewards, np.where(may_switch, np.maximum(enter - stay, 0), FORBIDDEN))
@@ -108,17 +124,25 @@ def _is_largest(by_group: Array) -> Array:
     return np.asarray((np.arange(len(by_group))[:, None] == by_group.argmax(axis=0)) * 1.0)
 
 
-def _asking_prices(statement: Statement, batch: Batch, values: dict[str, Array]) -> tuple[Array, ...]:
+def _asking_prices(
+    statement: Statement, halved: Claim, batch: Batch, values: dict[str, Array]
+) -> tuple[Array, ...]:
     """For entering, for staying, and for a unit of loss. Where the bound has none, they are searched."""
-    prices, genes = _prices(statement), batch.genes
+    prices, genes = _prices(statement.claim), batch.genes
     if prices is None or statement.limits:
         stay = genes.past("stay price", 0.2) ** 3
         enter = genes.between("entry price", 0.01, values["T"]) + stay
         return enter, stay, genes.past("loss price", 0.6) ** 2 * 4
-    # Prices cut to the best ratio so far lead to the best ratio, rather than the least slack (Dinkelbach).
+
+    def cut(whole: sympy.Expr, half: sympy.Expr) -> Array:
+        """Less the slack so far, so that the programme finds the least slack per yardstick (Dinkelbach)."""
+        price = value_of(whole, values)
+        lowered = price - 2 * genes["slack"] * (price - value_of(half, values))
+        return np.where(is_finite(price) & is_finite(lowered), lowered, HUGE)
+
+    lower = _prices(halved) or prices
     first, enter, stay, per_loss = (
-        np.nan_to_num(value_of(price, values) * genes["ratio"], nan=HUGE, posinf=HUGE, neginf=HUGE)
-        for price in (prices.first, prices.enter, prices.stay, prices.per_loss)
+        cut(getattr(prices, name), getattr(lower, name)) for name in ("first", "enter", "stay", "per_loss")
     )
     return np.where(values["t"] == 1, first, enter), np.where(values["t"] == 1, 0, stay), per_loss
 
@@ -153,10 +177,10 @@ def _scale(statement: Statement, batch: Batch, totals: dict[str, Array]) -> Arra
     return np.where(np.isfinite(most), most, batch.scale)
 
 
-def _bound(statement: Statement, values: dict[str, Array]) -> Array:
-    prices = _prices(statement)
-    if prices is None or not statement.claim.bound.has(sympy.Sum):
-        return np.asarray(value_of(statement.claim.bound, values) + 0 * values["U"])
+def _bound(claim: Claim, values: dict[str, Array]) -> Array:
+    prices = _prices(claim)
+    if prices is None or not claim.bound.has(sympy.Sum):
+        return np.asarray(value_of(claim.bound, values) + 0 * values["U"])
 
     def charged(price: sympy.Expr, mass: Array) -> Any:
         by_round = np.broadcast_to(value_of(price, values), (len(mass) + 1, mass.shape[1]))

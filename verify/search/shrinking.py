@@ -10,8 +10,8 @@ from regretlab.verify.search.certifying import LOSS_GRID, Case, certified
 from regretlab.verify.search.outcome import Counterexample
 from regretlab.verify.search.statement import Statement
 
-# The work of shrinking, in cells audited. An audit's fixed cost and a round's are counted as cells too.
-_WORK, _AUDIT_CELLS, _ROUND_CELLS = 500_000, 2_500, 20
+# The work of shrinking, in cells audited. An audit's fixed cost and that of a row or column count as cells too.
+_WORK, _AUDIT_CELLS, _LINE_CELLS = 500_000, 2_500, 20
 _DENOMINATORS = (1, 2, 4, 10, 100, 10**3, 10**5)
 
 
@@ -23,7 +23,7 @@ def shrink(statement: Statement, case: Case, has_time: Callable[[], bool]) -> Co
         for simplify in (_simpler_losses, _simpler_values, _fewer_experts, _fewer_rounds):
             candidates = simplify(case)
             while (candidate := next(candidates, None)) is not None:
-                work += _AUDIT_CELLS + candidate.losses.size + _ROUND_CELLS * len(candidate.losses)
+                work += _AUDIT_CELLS + candidate.losses.size + _LINE_CELLS * sum(candidate.losses.shape)
                 if work > _WORK or not has_time():
                     return best
                 if found := certified(statement, candidate):

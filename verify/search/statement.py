@@ -12,20 +12,17 @@ from typing import Any
 import sympy
 
 from regretlab.reference import formula
-from regretlab.reference.algorithms import families
-from regretlab.reference.algorithms.base import POSITIVE, UNIT, Algorithm, Domain, Target
+from regretlab.reference.algorithms.base import POSITIVE, UNIT, Algorithm, Domain
 from regretlab.reference.algorithms.generalized_share import GeneralizedShare
-from regretlab.reference.budget import Budget
 from regretlab.reference.claims import Bound, BudgetedBound, Claim, RoundInequality
 from regretlab.reference.claims.base import LETTERS
 from regretlab.reference.errors import InputError
-from regretlab.reference.symbols import COMPARATOR_TOTALS, d, symbol, t
+from regretlab.reference.symbols import COMPARATOR_TOTALS, U0, k, m0, symbol, t
 from regretlab.reference.theorems.corollary_2 import WindowBound
 from regretlab.reference.theorems.discounted import DiscountBound
-from regretlab.reference.tune import Family, Recipe
+from regretlab.reference.tune import Family
+from regretlab.verify.search.arguments import equated, plain_letters, read_tunings, resolved, split_arguments
 from regretlab.verify.search.conjecture import Conjecture, in_words, narrowed
-
-_ANY_TARGET = Target(2, Budget(1, 2))
 
 
 @dataclass(frozen=True)
@@ -47,23 +44,25 @@ class Statement:
         comparators: str | None = None,
         where: Iterable[str | sympy.Rel] = (),
     ) -> Statement:
-        sample, form, numbers = _algorithm(claim, family, dict(given or {}))
+        sample, form, numbers = split_arguments(claim, family, dict(given or {}))
         names = tuple(dict.fromkeys((*LETTERS, "tau0", *sample.parameter_names())))
         conditions = [
             each
             for text in where
             for each in (formula.parse_conditions(text, names) if isinstance(text, str) else [text])
         ]
-        stated = _tunings(sample, numbers, names)
+        stated = read_tunings(sample, numbers, names)
         if clash := [name for name in stated if claim.tuning.get(name, stated[name]) != stated[name]]:
             raise InputError(f"{claim.id} sets {clash[0]} = {claim.tuning[clash[0]]} itself")
         if foreign := claim.tuning.keys() - set(sample.parameter_names()):
             raise InputError(f"{sample.name} has no parameter {min(foreign)}, which {claim.id} tunes")
         constant = {name: value for name, value in stated.items() if not value.has(t)}
+        if any(value.has(k) for value in stated.values()):
+            comparators = comparators or "paths"
         whole = narrowed(claim, comparators, conditions, constant)
         equations = [*whole.conditions, *(whole.restrictions if isinstance(whole, Conjecture) else ())]
-        tuning = _equated(equations, sample.parameter_names()) | dict(claim.tuning) | stated
-        statement = cls(whole, sample, form, _resolved(tuning))
+        tuning = equated(equations, sample.parameter_names()) | dict(claim.tuning) | stated
+        statement = cls(whole, sample, form, resolved(tuning))
         statement._require_known_letters()
         return statement
 
@@ -144,10 +143,9 @@ class Statement:
         claim, sample = self.claim, self.sample
         name = sample.label if isinstance(sample, GeneralizedShare) else sample.name
         parameters = [f"{key} = {value}" for key, value in {**self.form, **self.tuning}.items()]
-        parameters += [
-            f"every {'non-increasing sequence ' * (key in self.varying)}{key} ({domain})"
-            for key, domain in self.free.items()
-        ]
+        for key, domain in self.free.items():
+            schedule = f"{key}_t = {key}/t^a (a >= 0) for " if key in self.varying else ""
+            parameters.append(f"{schedule}every {key} {domain}")
         lines = [
             "for every d >= 2, T >= 1 and "
             + (
@@ -158,10 +156,15 @@ class Statement:
             f"for {name}{' with ' if parameters else ''}{', '.join(parameters)}",
         ]
         if self.budgets and not isinstance(claim, DiscountBound):
-            ordered = " with m0 <= U0" if {"m0", "U0"} <= set(self.budgets) else ""
+            ordered = (
+                " with m0 <= U0"
+                if {"m0", "U0"} <= set(self.budgets) and (m0 <= U0) not in claim.conditions
+                else ""
+            )
             lines.append(f"for every positive {', '.join(self.budgets)}{ordered}")
-        if claim.conditions:
-            lines.append(f"whenever {', '.join(map(in_words, claim.conditions))}")
+        particular = claim.requirements()[len(Claim.requirements(claim)) :]
+        if conditions := [*map(in_words, claim.conditions), *particular]:
+            lines.append(f"whenever {', '.join(conditions)}")
         switches = ", where k is its number of switches" if "k" in self.letters else ""
         return "\n".join([*lines, f"for {claim.scope}{switches}:", f"  {claim}"])
 
@@ -178,82 +181,3 @@ class Statement:
         known |= {each.name for each in COMPARATOR_TOTALS}
         if unknown := (self.letters & set(LETTERS)) - known:
             raise InputError(f"the statement uses {min(unknown)}, but {sample.name} has no such constant")
-
-
-def plain_letters(*formulas: sympy.Basic) -> set[str]:
-    """The names in some formulas, apart from those of sequences."""
-    whole = sympy.Tuple(*formulas)
-    plain = whole.xreplace({each: sympy.Dummy() for each in whole.atoms(sympy.Indexed)})
-    return {letter.name for letter in plain.free_symbols if not letter.is_Dummy}
-
-
-def _algorithm(
-    claim: Claim, family: Algorithm | Family | None, given: dict[str, Any]
-) -> tuple[Algorithm, dict[str, Any], dict[str, Any]]:
-    """A sample of the algorithm, its arguments that are not numbers, and those that are."""
-    if isinstance(family, GeneralizedShare):
-        given = dict(family.values) | ({"prior": family.prior} if family.prior else {}) | given
-    elif isinstance(family, Algorithm):
-        own = {name: getattr(family, name) for name in family.argument_names()}
-        family, given = (
-            type(family),
-            {name: value for name, value in own.items() if value is not None} | given,
-        )
-    if "prior" in given:
-        raise InputError("the search varies the number of experts, so it takes no prior")
-    kind = Recipe(family or _usual_family(claim)).kind
-    numeric = (*kind.parameter_names(), *(["share"] if kind.name == "fixed-share" else []))
-    form = {name: value for name, value in given.items() if name not in numeric}
-    stand_ins = dict.fromkeys(kind.parameter_names(), "1/2") if isinstance(kind, GeneralizedShare) else {}
-    sample = Recipe(kind, form | stand_ins).build(_ANY_TARGET, None)
-    if claim.algorithms and not any(map(sample.is_a, claim.algorithms)):
-        raise InputError(f"{claim.id} is stated for {' and '.join(claim.algorithms)}, not for {sample.name}")
-    return sample, form, {name: value for name, value in given.items() if name in numeric}
-
-
-def _usual_family(claim: Claim) -> str:
-    for kind in claim.algorithms:
-        for name in sorted(families(), key=lambda name: name != kind):
-            if families()[name].tuned(_ANY_TARGET).is_a(kind):
-                return name
-    return "fixed-share"
-
-
-def _tunings(sample: Algorithm, numbers: Mapping[str, Any], names: tuple[str, ...]) -> dict[str, sympy.Expr]:
-    tunings = {}
-    for name, value in numbers.items():
-        if isinstance(value, list | tuple):
-            raise InputError(
-                f"the search varies the number of rounds, so {name} must be a formula, not a list"
-            )
-        try:
-            tunings[name] = formula.expression(value, (*names, "t") if sample.is_a("time-varying") else names)
-        except InputError as error:
-            raise InputError(f"{name}: {error}") from None
-        if tunings[name].is_number and not isinstance(sample, GeneralizedShare):
-            Recipe(type(sample), {name: value}).build(_ANY_TARGET, None)  # refuses what is out of range
-    if "share" in tunings:
-        if "alpha" in tunings:
-            raise InputError("share is Herbster and Warmuth's form of alpha; give one of the two")
-        tunings["alpha"] = tunings.pop("share") * d / (d - 1)
-    return tunings
-
-
-def _equated(conditions: Iterable[sympy.Rel], parameters: tuple[str, ...]) -> dict[str, sympy.Expr]:
-    """Conditions such as `eta == 1/sqrt(T)`, which no search would meet by chance."""
-    totals = [each for each in COMPARATOR_TOTALS if each.name != "k"]
-    return {
-        str(each.lhs): each.rhs
-        for each in conditions
-        if each.rel_op == "==" and str(each.lhs) in parameters and not each.rhs.has(each.lhs, *totals)
-    }
-
-
-def _resolved(tuning: dict[str, sympy.Expr]) -> dict[str, sympy.Expr]:
-    """With no tuning left in terms of another."""
-    for _ in tuning:
-        others = {symbol(name): value for name, value in tuning.items()}
-        tuning = {name: value.xreplace(others) for name, value in tuning.items()}
-    if circular := plain_letters(*tuning.values()) & tuning.keys():
-        raise InputError(f"{min(circular)} is tuned in terms of itself")
-    return tuning

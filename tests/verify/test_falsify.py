@@ -1,0 +1,199 @@
+"""Finds are checked against a plain mpmath Fixed Share, and the programmes against brute force."""
+
+import itertools
+import json
+from dataclasses import replace
+from fractions import Fraction
+
+import jax
+import mpmath
+import numpy as np
+import pytest
+
+from regretlab import GeneralizedShare, Hedge, reference, verify
+from regretlab.reference.claims import Status, Verdict
+from regretlab.reference.comparator import Comparator
+from regretlab.reference.errors import InputError
+from regretlab.verify.search import comparators, parse_conjecture
+from regretlab.verify.search.certifying import LOSS_GRID, Case, certified
+from regretlab.verify.search.statement import Statement
+
+THEOREM_2 = "(u1*log(d) + m*log(d/alpha) + K*log(1/(1 - alpha)))/eta + eta*U/8"
+OPENING = 22_000
+CATALOGUE = reference.catalogue()
+
+
+def refuted(bound, algorithm=None, **options):
+    result = verify.falsify(parse_conjecture(bound), algorithm, cases=4 * OPENING, **options)
+    assert result.exit_status == 1, result
+    return result.counterexample
+
+
+def masses(found):
+    u = np.zeros((found.losses.rounds, found.losses.experts), object)
+    for each in found.segments:
+        u[each.first - 1 : each.last, found.losses.names.index(each.expert)] += each.mass
+    return u
+
+
+def plain_regret(found):
+    eta, alpha = (mpmath.mpf(found.algorithm.parameters()[name].evalf(20)) for name in ("eta", "alpha"))
+    d = found.losses.experts
+    p, regret = np.full(d, mpmath.mpf(1) / d), 0
+    for losses, u in zip(
+        found.losses.numerators / found.losses.denominator, masses(found) * 1.0, strict=True
+    ):
+        regret += u.sum() * p.dot(losses) - u.dot(losses)
+        v = p * [mpmath.exp(-eta * loss) for loss in losses]
+        p = alpha / d + v * ((1 - alpha) / v.sum())
+    return float(regret)
+
+
+def totals(found):
+    return Comparator.of(found.comparator, found.losses).totals(found.losses)
+
+
+@pytest.mark.parametrize("name", [name for name, claim in CATALOGUE.items() if claim.status == Status.FALSE])
+def test_a_printed_error_falls_and_shrinks(name):
+    result = verify.falsify(name, cases=OPENING)
+    found = result.counterexample
+    assert verify.audit(**found.audit_arguments()).claims[0].verdict == Verdict.VIOLATED
+    assert found.losses.rounds <= 3
+    assert json.loads(json.dumps(result.to_json()))["refuted"]
+
+
+@pytest.mark.parametrize("name", [name for name, claim in CATALOGUE.items() if claim.status != Status.FALSE])
+def test_a_true_claim_stands(name):
+    result = verify.falsify(name, cases=24)
+    assert (result.refuted, result.exit_status) == (False, 0)
+    assert "no proof" in str(result)
+
+
+def test_the_search_comes_near_theorem_2():
+    assert 0.98 < verify.falsify("theorem-2", cases=OPENING).nearest.ratio <= 1
+
+
+def test_a_constant_ten_percent_too_small_falls():
+    found = refuted(THEOREM_2.replace("eta*U/8", "0.9*eta*U/8"))
+    assert plain_regret(found) == pytest.approx(float(found.witness.regret))
+    assert plain_regret(found) > float(found.witness.bound)
+
+
+def test_a_tuning_is_applied_exactly():
+    found = refuted("0.9*sqrt(T*log(d)/2)", Hedge, eta="sqrt(8*log(d)/T)", comparators="fixed")
+    T, d = found.losses.rounds, found.losses.experts
+    assert float(found.algorithm.eta) == pytest.approx(np.sqrt(8 * np.log(d) / T), rel=1e-14)
+    assert plain_regret(found) > 0.9 * np.sqrt(T * np.log(d) / 2)
+
+
+def test_a_violation_that_needs_many_experts():
+    found = refuted("min(log(d), 4)/eta + eta*T/8", Hedge, comparators="fixed")
+    assert found.losses.experts > np.exp(4)
+
+
+def test_every_condition_is_met():
+    found = refuted("U/10", where=["0 < m <= 1/3", "1/5 < eta < 1/4", "d == 7", "T >= 3", "alpha == eta^2"])
+    eta, alpha = found.algorithm.eta, found.algorithm.alpha
+    assert 0 < totals(found)["m"] <= Fraction(1, 3)
+    assert Fraction(1, 5) < eta < Fraction(1, 4)
+    assert (found.losses.experts, alpha) == (7, eta**2)
+    assert found.losses.rounds >= 3
+
+
+def test_budgets_limit_the_comparator():
+    found = refuted("sqrt(U0*m0)/4 + L0", alpha="m0/U0")
+    used, budget = totals(found), found.budget
+    assert used["u1"] + used["m"] <= budget.m0
+    assert used["U"] <= budget.U0
+    assert used["L"] <= budget.L0
+    assert found.algorithm.alpha == budget.m0 / budget.U0
+
+
+def test_a_tuning_in_k_is_for_the_path_found():
+    found = refuted("sqrt(T*log(d))", alpha="k/T", eta=1, where="k >= 2")
+    path = masses(found).argmax(axis=1)
+    assert found.algorithm.alpha * len(path) == np.count_nonzero(np.diff(path)) >= 2
+
+
+def test_the_class_of_comparators_decides():
+    bound = "log(d)/eta + eta*T/8"
+    assert not verify.falsify(parse_conjecture(bound), Hedge, comparators="fixed", cases=OPENING).refuted
+    assert (masses(refuted(bound, Hedge, comparators="simplex")).sum(axis=1) == 1).all()
+
+
+def test_a_theorem_against_other_comparators_loses_its_name():
+    result = verify.falsify("rwm", comparators="all", cases=OPENING)
+    assert (result.refuted, result.claim.id) == (True, "rwm-against-all")
+
+
+def test_an_undefined_formula_refutes_nothing():
+    result = verify.falsify(parse_conjecture("U + sqrt(eta - 1) + sqrt(1 - m)"), cases=2000)
+    assert result.exit_status == 0
+    assert result.nearest.values["eta"] >= 1
+
+
+def test_zero_over_zero_is_no_counterexample():
+    # The bound is at least U, and tends to 2U as alpha tends to 0, where 0 * inf = 0 would make it 0.
+    statement = Statement.of(parse_conjecture("2*U*(1 - exp(-alpha))/alpha"))
+    values = {"eta": Fraction(1), "alpha": Fraction(0), "scale": Fraction(840)}
+    case = Case(values, np.array([[0, LOSS_GRID]]), np.array([[1, 0]]))
+    assert certified(statement, case) is None
+    assert certified(replace(statement, claim=parse_conjecture("U/4")), case)
+
+
+def test_conditions_that_nothing_meets_leave_it_unchecked():
+    assert verify.falsify(parse_conjecture("0"), where="m > U", cases=256).exit_status == 3
+
+
+def test_a_users_rule():
+    def lazy(ops, step, pull):
+        return step.v * (1 - pull) + step.prior * pull
+
+    found = refuted(
+        "log(d)/eta + eta*T/8", GeneralizedShare(lazy), comparators="fixed", where="0 <= pull <= 1"
+    )
+    assert 0 < found.algorithm.parameters()["pull"] <= 1
+
+
+@pytest.mark.parametrize(
+    ("bound", "options", "message"),
+    [
+        ("U", {"eta": "1/sqrt(L)"}, "cannot depend on the comparator's L"),
+        ("U", {"eta": "alpha", "alpha": "eta"}, "in terms of itself"),
+        ("U", {"alpha": 2}, "alpha must be between 0 and 1"),
+        ("U", {"gamma": 1}, "no parameter gamma"),
+        ("Z*U", {}, "uses Z"),
+        ("k", {"comparators": "all"}, "must be paths"),
+        ("U", {"where": "d <= 1"}, "no size to search"),
+        ("U", {"seconds": 0}, "seconds must be"),
+    ],
+)
+def test_bad_input(bound, options, message):
+    with pytest.raises(InputError, match=message):
+        verify.falsify(parse_conjecture(bound), **options)
+
+
+def test_the_programmes_against_brute_force():
+    random = np.random.default_rng(0)
+    gains, enter, stay = (
+        random.normal(size=(5, 2, 40)),
+        random.normal(size=(5, 40)),
+        random.normal(size=(5, 40)),
+    )
+
+    def on_off_value(u):
+        before = np.concatenate([0 * u[:1], u[:-1]])
+        return (u * (gains - np.where(before, stay[:, None], enter[:, None]))).sum(axis=(0, 1))
+
+    def path_value(u):
+        return (u * gains).sum(axis=(0, 1)) - ((u[1:] > u[:-1]).sum(axis=1) * abs(enter[1:])).sum(axis=0)
+
+    patterns, one = np.array(list(itertools.product((0, 1), repeat=5))), np.eye(2)
+    on_offs = [np.outer(on, group)[..., None] for on in patterns[1:] for group in one]
+    with jax.enable_x64(True):
+        on_off = np.asarray(comparators.best_on_off(gains, enter, stay))
+        path = np.asarray(comparators.best_path(gains, abs(enter)))
+    assert on_off_value(on_off) == pytest.approx(np.max([on_off_value(u) for u in on_offs], axis=0))
+    assert path_value(path) == pytest.approx(
+        np.max([path_value(one[p][..., None]) for p in patterns], axis=0)
+    )

@@ -1,0 +1,99 @@
+"""The algorithm that a statement is about, and its parameters as formulas."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import sympy
+
+from regretlab.reference import formula
+from regretlab.reference.algorithms import families
+from regretlab.reference.algorithms.base import Algorithm, Target
+from regretlab.reference.algorithms.generalized_share import GeneralizedShare
+from regretlab.reference.budget import Budget
+from regretlab.reference.claims import Claim
+from regretlab.reference.errors import InputError
+from regretlab.reference.symbols import COMPARATOR_TOTALS, d, symbol
+from regretlab.reference.tune import Family, Recipe
+
+_ANY_TARGET = Target(2, Budget(1, 2))
+
+
+def plain_letters(*formulas: sympy.Basic) -> set[str]:
+    """The names in some formulas, apart from those of sequences."""
+    whole = sympy.Tuple(*formulas)
+    plain = whole.xreplace({each: sympy.Dummy() for each in whole.atoms(sympy.Indexed)})
+    return {letter.name for letter in plain.free_symbols if not letter.is_Dummy}
+
+
+def split_arguments(
+    claim: Claim, family: Algorithm | Family | None, given: dict[str, Any]
+) -> tuple[Algorithm, dict[str, Any], dict[str, Any]]:
+    """A sample of the algorithm, its arguments that are not numbers, and those that are."""
+    if isinstance(family, GeneralizedShare):
+        given = dict(family.values) | ({"prior": family.prior} if family.prior else {}) | given
+    elif isinstance(family, Algorithm):
+        own = {name: getattr(family, name) for name in family.argument_names()}
+        family, given = (
+            type(family),
+            {name: value for name, value in own.items() if value is not None} | given,
+        )
+    if "prior" in given:
+        raise InputError("the search varies the number of experts, so it takes no prior")
+    kind = Recipe(family or _usual_family(claim)).kind
+    numeric = (*kind.parameter_names(), *(["share"] if kind.name == "fixed-share" else []))
+    form = {name: value for name, value in given.items() if name not in numeric}
+    stand_ins = dict.fromkeys(kind.parameter_names(), "1/2") if isinstance(kind, GeneralizedShare) else {}
+    sample = Recipe(kind, form | stand_ins).build(_ANY_TARGET, None)
+    if claim.algorithms and not any(map(sample.is_a, claim.algorithms)):
+        raise InputError(f"{claim.id} is stated for {' and '.join(claim.algorithms)}, not for {sample.name}")
+    return sample, form, {name: value for name, value in given.items() if name in numeric}
+
+
+def _usual_family(claim: Claim) -> str:
+    for kind in claim.algorithms:
+        for name in sorted(families(), key=lambda name: name != kind):
+            if families()[name].tuned(_ANY_TARGET).is_a(kind):
+                return name
+    return "fixed-share"
+
+
+def read_tunings(
+    sample: Algorithm, numbers: Mapping[str, Any], names: tuple[str, ...]
+) -> dict[str, sympy.Expr]:
+    tunings = {}
+    for name, value in numbers.items():
+        if isinstance(value, list | tuple):
+            raise InputError(
+                f"the search varies the number of rounds, so {name} must be a formula, not a list"
+            )
+        try:
+            tunings[name] = formula.expression(value, (*names, "t") if sample.is_a("time-varying") else names)
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
+        if tunings[name].is_number and not isinstance(sample, GeneralizedShare):
+            Recipe(type(sample), {name: value}).build(_ANY_TARGET, None)  # refuses what is out of range
+    if "share" in tunings:
+        if "alpha" in tunings:
+            raise InputError("share is Herbster and Warmuth's form of alpha; give one of the two")
+        tunings["alpha"] = tunings.pop("share") * d / (d - 1)
+    return tunings
+
+
+def equated(conditions: Iterable[sympy.Rel], parameters: tuple[str, ...]) -> dict[str, sympy.Expr]:
+    """Conditions such as `eta == 1/sqrt(T)`, which no search would meet by chance."""
+    totals = [each for each in COMPARATOR_TOTALS if each.name != "k"]
+    return {
+        str(each.lhs): each.rhs
+        for each in conditions
+        if each.rel_op == "==" and str(each.lhs) in parameters and not each.rhs.has(each.lhs, *totals)
+    }
+
+
+def resolved(tuning: dict[str, sympy.Expr]) -> dict[str, sympy.Expr]:
+    """With no tuning left in terms of another."""
+    for _ in tuning:
+        others = {symbol(name): value for name, value in tuning.items()}
+        tuning = {name: value.xreplace(others) for name, value in tuning.items()}
+    if circular := plain_letters(*tuning.values()) & tuning.keys():
+        raise InputError(f"{min(circular)} is tuned in terms of itself")
+    return tuning
