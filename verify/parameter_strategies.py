@@ -5,15 +5,22 @@ from dataclasses import fields
 from fractions import Fraction
 from typing import Any
 
+import numpy as np
 from hypothesis import strategies as st
 
+from regretlab.reference import formula
 from regretlab.reference.algorithms import families
 from regretlab.reference.algorithms.base import NON_NEGATIVE, POSITIVE, UNIT, Algorithm, Domain
 from regretlab.reference.algorithms.generalized_share import GeneralizedShare
+from regretlab.reference.algorithms.time_varying import require_listed
+from regretlab.reference.numbers import BALLS
+from regretlab.reference.precision import working_precision
+from regretlab.reference.shapes import Array
 from regretlab.reference.tune import Family, Recipe
 
 Kind = type[Algorithm] | GeneralizedShare
 LEAST_RATE, GREATEST_RATE, LEAST_SHARE = Fraction(1, 10**9), Fraction(10**6), Fraction(1, 10**300)
+_SCHEDULE_BITS = 128
 _SCHEDULED = {"eta": POSITIVE, "alpha": UNIT}
 
 
@@ -71,6 +78,38 @@ def build(kind: Kind, given: dict[str, Any]) -> Algorithm:
     return kind.given(**given) if isinstance(kind, GeneralizedShare) else kind(**given)
 
 
+def label(kind: Kind) -> str:
+    return kind.label if isinstance(kind, GeneralizedShare) else kind.name
+
+
+def looks_back(algorithm: Algorithm) -> bool:
+    """Whether each round reads all earlier ones, so that long runs are slow."""
+    return algorithm.is_a("decaying-past") or getattr(algorithm, "history", False)
+
+
+def takes_any_losses(algorithm: Algorithm) -> bool:
+    """All but the linear form of rwm, which needs [0, 1] and notices a shift."""
+    return algorithm.is_a("hedge") or not algorithm.is_a("rwm")
+
+
+def as_floats(kind: Kind, name: str, value: Any, rounds: int, experts: int) -> Array:
+    """A parameter's value, or its value in each round if it is a schedule."""
+    if name not in schedules(kind):
+        return np.array(float(formula.expression(value)))
+    if isinstance(value, list):
+        require_listed(name, tuple(value), rounds)
+        return np.array(
+            [each if isinstance(each, float) else float(formula.expression(each)) for each in value[:rounds]]
+        )
+    with working_precision(_SCHEDULE_BITS):
+        return build(kind, {name: value}).sequences(BALLS, rounds, experts)[name][1:].astype(float)
+
+
+def falling(first: Fraction | float) -> str:
+    """The schedule first/sqrt(t)."""
+    return f"({first})/sqrt(t)" if first else "0"
+
+
 @st.composite
 def listed_schedules(draw: st.DrawFn, domain: Domain, rounds: int, extreme: bool = True) -> list[Fraction]:
     """A value a round, in a few steps. A rate never rises."""
@@ -97,7 +136,7 @@ def arguments(
         choices: list[st.SearchStrategy[Any]] = [values(domain, extreme)]
         if name in schedules(kind):
             choices.append(st.just(getattr(kind, name)))
-            choices.append(values(domain, extreme).map(lambda first: f"({first})/sqrt(t)"))
+            choices.append(values(domain, extreme).map(falling))
             choices += [listed_schedules(domain, rounds, extreme)] if rounds else []
         if name not in given:
             drawn[name] = draw(st.one_of(choices))

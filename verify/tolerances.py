@@ -1,11 +1,20 @@
-"""How far floats may be from the reference. docs/certified.md derives it."""
+"""How far floats may be from the reference. docs/test-your-implementation.md derives it."""
 
 import math
 from typing import Any
 
 import numpy as np
 
+from regretlab.reference.algorithms import auto
+from regretlab.reference.algorithms.base import Algorithm
+from regretlab.reference.numbers import BALLS
+from regretlab.reference.precision import working_precision
+from regretlab.reference.shapes import Array
+
 ROUNDINGS_A_STEP = 16
+_SCHEDULE_BITS = 128
+# A rule with no eta rescales each round itself: auto's fastest learner and its master, on a clipped round.
+_SELF_SCALED_EXPONENT = float(auto.CLIP * (max(auto.SETTLING_RATES) + auto.MASTER_RATE))
 
 
 def tolerance(rounds: int, eta: float, dtype: Any = np.float64, loss_range: float = 1.0) -> float:
@@ -18,3 +27,34 @@ def tolerance(rounds: int, eta: float, dtype: Any = np.float64, loss_range: floa
     exponent = float(eta) * float(loss_range)
     deepest_logarithm = min(exponent * rounds, -math.log(floats.tiny))
     return float(floats.eps) * (rounds + 1) * (ROUNDINGS_A_STEP * (1 + exponent) + deepest_logarithm)
+
+
+def rates(algorithm: Algorithm, losses: Array) -> Array:
+    """For each round, the most that the logarithm of a weight moves for each unit of loss."""
+    (rounds, experts), parameters = losses.shape, algorithm.parameters()
+    if "eta" in parameters:
+        return np.full(rounds, float(parameters["eta"]))
+    if "epsilon" in parameters:  # the slope of ln(1 - epsilon l) at l = 1
+        return np.full(rounds, float(parameters["epsilon"] / (1 - parameters["epsilon"])))
+    with working_precision(_SCHEDULE_BITS):
+        schedules = algorithm.sequences(BALLS, rounds, experts)
+    if "eta" in schedules:
+        return np.asarray(schedules["eta"][1:], float)
+    return np.full(rounds, _SELF_SCALED_EXPONENT / (abs(losses).max() or 1))
+
+
+def any_method_tolerance(rates: Array, losses: Array, dtype: Any) -> Array:
+    """The relative error allowed in each of T + 1 rows of weights, for code whose method is unknown.
+
+    It is wider than `tolerance`, since a sound method may add up d numbers one by one, raise a rounded
+    exp(-eta) to the power of a loss, or keep cumulative losses, which it rounds anew each round.
+    """
+    size, experts = float(abs(losses).max()), losses.shape[1]
+    exponents = np.append(0, rates * size)
+    roundings = ROUNDINGS_A_STEP * (1 + exponents) + size + experts + np.cumsum(exponents)
+    return np.asarray(float(np.finfo(dtype).eps) * np.cumsum(roundings))
+
+
+def absolute_tolerance(dtype: Any) -> float:
+    """Below the normal range a float has no relative accuracy, and some processors flush it to zero."""
+    return 4 * float(np.finfo(dtype).tiny)

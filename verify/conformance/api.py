@@ -1,0 +1,131 @@
+"""Hold someone else's implementation against the reference."""
+
+import math
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from regretlab.reference.algorithms.base import Algorithm
+from regretlab.reference.errors import InputError
+from regretlab.reference.tune import Family
+from regretlab.verify import parameter_strategies as described
+from regretlab.verify.cases import Case, require_budget, require_seconds, saved_report
+from regretlab.verify.conformance import inputs
+from regretlab.verify.conformance.checks import CHECKS
+from regretlab.verify.conformance.report import KIND, Conformity, Outcome
+from regretlab.verify.conformance.running import Examination
+from regretlab.verify.conformance.scope import Scope
+from regretlab.verify.conformance.subjects import Function, Subject
+
+DEFAULT_CASES, DEFAULT_SECONDS, DEFAULT_TIMEOUT = 400, 15, 10
+Implementation = Callable[..., Any] | str | Subject
+
+
+def check(
+    implementation: Implementation,
+    family: Family | Algorithm | None = None,
+    *,
+    checks: Iterable[str] | str | None = None,
+    cases: int | None = None,
+    seconds: float | None = None,
+    seed: int = 0,
+    timeout: float = DEFAULT_TIMEOUT,
+    examples: Iterable[Any] | None = None,
+    replay: str | Path | None = None,
+    **domain: Any,
+) -> Conformity:
+    """Look for an input on which `implementation(losses, **parameters)` is not the algorithm.
+
+    It returns T or T + 1 rows of weights, of which row t is played before loss t. `domain` states what it is
+    meant for: `dtype`, `losses=(0, 1)`, `binary=True`, `rounds=100`, `experts=(2, 50)`, and for a parameter a
+    range `eta=(0.01, 10)` or one value `alpha=0.01`. With `examples` or `replay`, only those inputs are run.
+    docs/test-your-implementation.md has the rest.
+    """
+    require_budget(cases, seconds, seed)
+    require_seconds("timeout", timeout)
+    if replay is not None:
+        family, domain, examples = _replayed(replay, family, domain)
+    subject = implementation if isinstance(implementation, Subject) else Function(implementation)
+    scope, names = _scope_of(subject, family or "fixed-share", domain), _check_names(checks)
+    outcomes = {name: Outcome() for name in CHECKS if name in names or name == "returns"}
+    report = Conformity(subject.label, scope, seed, outcomes, ("agreement",) if checks is None else names)
+    examination = Examination(subject, report, timeout)
+    with closing(subject):
+        if examples is not None:
+            for example in examples:
+                examination.examine(_example(scope, example))
+        elif cases is None and seconds is None:
+            examination.search(inputs.cases(scope, seed), DEFAULT_CASES, DEFAULT_SECONDS)
+        else:
+            examination.search(inputs.cases(scope, seed), cases or math.inf, seconds or math.inf)
+    return examination.finish()
+
+
+def parametrize_with_checks(
+    implementation: Implementation, family: Family | Algorithm, **options: Any
+) -> Any:
+    """A pytest decorator for `def test_conforms(check): check()`: one test a check, from one shared search."""
+    import pytest
+
+    searched = cache(partial(check, implementation, family, **options))
+
+    def outcome_of(name: str) -> None:
+        __tracebackhide__ = True
+        outcome = searched().checks[name]
+        if outcome.failure:
+            lines = [line.plain for line in outcome.failure.lines()]
+            raise AssertionError("\n".join([*lines, "", outcome.failure.test]))
+        if name in searched().unchecked:
+            raise AssertionError(f"{name} was not checked: {outcome.reason}")
+        if not outcome.cases:
+            pytest.skip(outcome.reason)
+
+    names = tuple(dict.fromkeys(("returns", *_check_names(options.get("checks")))))
+    return pytest.mark.parametrize("check", [partial(outcome_of, name) for name in names], ids=names)
+
+
+def _check_names(given: Iterable[str] | str | None) -> tuple[str, ...]:
+    names = tuple(CHECKS if given is None else [given] if isinstance(given, str) else given)
+    if not names or not CHECKS.keys() >= set(names):
+        raise InputError(f"checks must be some of {', '.join(CHECKS)}; not {given!r}")
+    return names
+
+
+def _scope_of(subject: Subject, family: Family | Algorithm, domain: dict[str, Any]) -> Scope:
+    """A parameter that has a default, and that the subject does not take, is taken to be built in."""
+    scope = Scope.of(family, **domain)
+    built_in = {
+        name: getattr(scope.kind, name)
+        for name in scope.drawn.keys() - scope.ranges.keys()
+        if hasattr(scope.kind, name) and not subject.accepts(name)
+    }
+    scope = Scope.of(family, **domain, **built_in)
+    subject.require_callable_with([*scope.drawn, *filter(subject.accepts, scope.fixed)])
+    return scope
+
+
+def _example(scope: Scope, given: Any) -> Case:
+    """As given, but for rounding to the dtype. It need not lie in the domain."""
+    case = given if isinstance(given, Case) else Case.of(given)
+    parameters, numeric = scope.fixed | case.parameters, described.domains(scope.kind)
+    if parameters.keys() != numeric.keys() | scope.fixed.keys():
+        raise InputError(
+            f"an example for {scope.name} needs exactly the parameters {', '.join(scope.drawn) or 'stated'}"
+        )
+    for name in numeric:
+        values = described.as_floats(scope.kind, name, parameters[name], *case.losses.shape)
+        parameters[name] = values.astype(scope.dtype).tolist()
+    return Case(case.losses.astype(scope.dtype).astype(float), parameters)
+
+
+def _replayed(path: str | Path, family: Any, domain: dict[str, Any]) -> tuple[Any, dict[str, Any], list[Any]]:
+    """The saved family, domain and inputs. What the caller states goes before what was saved."""
+    saved = saved_report(path, KIND)
+    try:
+        stated = {**saved["domain"], **{name: tuple(ends) for name, ends in saved["ranges"].items()}}
+    except (KeyError, TypeError, AttributeError):
+        raise InputError(f"{path} does not say which domain its inputs are from") from None
+    failures = saved["failures"]
+    return family or failures[0]["algorithm"], stated | domain, [each["case"] for each in failures]

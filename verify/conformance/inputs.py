@@ -1,0 +1,101 @@
+"""The cases that an implementation meets: the known traps first, and then the adversaries' draws."""
+
+from collections.abc import Iterator
+from itertools import chain, count
+from typing import Any
+
+import numpy as np
+from hypothesis import strategies as st
+
+from regretlab.reference.shapes import Array
+from regretlab.verify import parameter_strategies as described
+from regretlab.verify import strategies
+from regretlab.verify.adversaries import led_by
+from regretlab.verify.cases import Case, plain
+from regretlab.verify.conformance.scope import Scope
+from regretlab.verify.quiet import sample
+
+# Ranges of rounds and of experts, and how many cases of a batch have them.
+_SIZES = (
+    ((1, 8), (1, 5), 24),
+    ((4, 40), (2, 16), 20),
+    ((2, 24), (17, 300), 6),
+    ((41, 400), (2, 8), 8),
+    ((100, 300), (12, 80), 1),
+    ((401, 2_500), (2, 4), 1),
+)
+# The adversaries' [0, 1] is stretched to one of these: its least loss, and its width.
+_WINDOWS = ((0, 1),) * 6 + ((0, 8), (-1, 2), (0, 128), (0, 2048), (1024, 4), (-2048, 64), (0, 2**-10))
+_ORDINARY = {"eta": 0.7, "alpha": 0.05}
+_MOST_CELLS = 50_000
+
+
+def cases(scope: Scope, seed: int) -> Iterator[Case]:
+    """An endless supply. The first cases do not depend on how many are taken."""
+    drawn = chain.from_iterable(_batch(scope, f"{seed}/{number}") for number in count())
+    return map(scope.admit, chain(_traps(scope, seed), drawn))
+
+
+def _traps(scope: Scope, seed: int) -> Iterator[Case]:
+    """Ordered so that slow code, which gets through few, has met each kind of trap."""
+    random = np.random.default_rng(abs(seed))
+
+    def case(losses: Any, **parameters: float) -> Case:
+        usual: dict[str, Any] = {name: (_ORDINARY | parameters).get(name, 0.3) for name in scope.drawn}
+        for name in usual.keys() & described.schedules(scope.kind):
+            usual[name] = described.falling(usual[name])
+        return Case(np.array(losses, np.float64), usual)
+
+    def noise(rounds: int, experts: int) -> Array:
+        return random.random((rounds, experts))
+
+    def comeback(rounds: int) -> Array:
+        return led_by(np.arange(5 * rounds // 2) // rounds > 0, 2)
+
+    yield from (case(noise(*shape)) for shape in ((3, 2), (6, 3), (4, 4), (12, 5), (1, 3), (3, 1)))
+    yield case([[0, 1600], *[[1600, 0]] * 4], eta=1, alpha=0)
+    yield case([[0, 100, 10_000], [0, 0, 0]], eta=1, alpha=0)
+    yield case([[1600, 1681], [0, 0]], eta=1)
+    yield case([[-1600, -1681], [-3, 2], [0, 0]], eta=1)
+    yield case([[0, 0, 0], [0, 1, 1], [1, 1, 1], [0, 0, 0], [1, 0, 0], [1, 0, 0], [0.5, 0.5, 1], [0, 0, 0]])
+    for rates in ({"alpha": 0}, {"alpha": 1}, {"alpha": 0.9}, {"eta": 1e-9}, {"eta": 1e6}, {"eta": 30}):
+        yield case(noise(6, 3), **rates)
+    yield from (
+        case(comeback(4), eta=eta, alpha=alpha) for eta, alpha in ((300, 0), (60, 1e-300), (12, 1e-9))
+    )
+    yield case(noise(70, 40))
+    yield case(noise(5, 300), eta=4)
+    yield case(noise(300, 3))
+    yield case(comeback(120), eta=8, alpha=0, epsilon=0.999)
+    yield case(noise(1_100, 4), eta=0.2, alpha=0.002)
+    yield case(comeback(1_000), eta=1, alpha=0, epsilon=0.6)
+    yield case(noise(300, 70), eta=2, alpha=0.01)
+    yield case(comeback(200), eta=1, alpha=1e-6)
+    for rounds, experts in ((scope.rounds[1], 2), (3, scope.experts[1])):
+        yield case(noise(rounds, experts), eta=0.4, alpha=0.01)
+
+
+def _batch(scope: Scope, seed: str) -> list[Case]:
+    drawn = [
+        case
+        for rounds, experts, share in _SIZES
+        for case in sample(_cases(scope, rounds, experts), share, f"{seed}/{rounds}")
+    ]
+    order = np.random.default_rng(list(seed.encode())).permutation(len(drawn))
+    return [drawn[index] for index in order]
+
+
+@st.composite
+def _cases(draw: st.DrawFn, scope: Scope, rounds: tuple[int, int], experts: tuple[int, int]) -> Case:
+    d = draw(st.integers(*np.clip(experts, *scope.experts).tolist()))
+    T = draw(st.integers(*np.clip(np.minimum(rounds, _MOST_CELLS // d), *scope.rounds).tolist()))
+    stated = {name: _between(*ends) for name, ends in scope.ranges.items() if draw(st.booleans())}
+    parameters = draw(strategies.arguments(scope.kind, rounds=T, **scope.fixed, **stated))
+    least, width = draw(st.sampled_from(_WINDOWS))
+    losses = draw(strategies.losses(T, d) | strategies.noise(T, d))
+    return Case(least + width * losses, {name: plain(parameters[name]) for name in scope.drawn})
+
+
+def _between(low: float, high: float) -> st.SearchStrategy[float]:
+    """Evenly over a stated range, on a logarithmic scale if it has one."""
+    return st.sampled_from((np.geomspace if low > 0 else np.linspace)(low, high, 33).tolist())

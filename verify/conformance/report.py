@@ -1,0 +1,104 @@
+"""What `check` found."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from rich.text import Text
+
+from regretlab.reference.wording import count, joined, printable
+from regretlab.verify.cases import Failure, Report
+from regretlab.verify.conformance.scope import Scope
+from regretlab.verify.results import FORMAT, NOTHING_WRONG, SOMETHING_WRONG, UNDECIDED
+
+KIND = "conformance"
+
+
+@dataclass
+class Outcome:
+    """How one check went. `reason` says why it judged no case, if so."""
+
+    cases: int = 0
+    failure: Failure | None = None
+    reason: str = "no case reached it"
+
+    @property
+    def status(self) -> str:
+        return "failed" if self.failure else "passed" if self.cases else "not checked"
+
+    def to_json(self) -> dict[str, Any]:
+        return {"status": self.status, "cases": self.cases, **({} if self.cases else {"reason": self.reason})}
+
+
+@dataclass(repr=False)
+class Conformity(Report):
+    subject: str
+    scope: Scope
+    seed: int
+    checks: dict[str, Outcome]
+    # The checks without which the result is undecided.
+    required: tuple[str, ...]
+    cases: int = 0
+    most_rounds: int = 0
+    most_experts: int = 0
+    out_of_time: bool = False
+
+    @property
+    def failures(self) -> list[Failure]:  # type: ignore[override]
+        return [outcome.failure for outcome in self.checks.values() if outcome.failure]
+
+    @property
+    def unchecked(self) -> list[str]:
+        return [name for name in self.required if not self.checks[name].cases]
+
+    @property
+    def exit_status(self) -> int:
+        return SOMETHING_WRONG if self.failures else UNDECIDED if self.unchecked else NOTHING_WRONG
+
+    def to_json(self) -> dict[str, Any]:
+        ranges = {name: list(ends) for name, ends in self.scope.ranges.items()}
+        stated = {
+            name: list(each) if isinstance(each, tuple) else each
+            for name, each in self.scope.options().items()
+        }
+        return {
+            "format": FORMAT,
+            "kind": KIND,
+            "passed": self.passed,
+            "subject": self.subject,
+            "algorithm": self.scope.name,
+            "domain": {name: value for name, value in stated.items() if name not in ranges},
+            "ranges": ranges,
+            **{
+                name: getattr(self, name)
+                for name in ("seed", "cases", "most_rounds", "most_experts", "out_of_time")
+            },
+            "checks": [{"name": name, **outcome.to_json()} for name, outcome in self.checks.items()],
+            "failures": [failure.to_json() for failure in self.failures],
+        }
+
+    def summary(self) -> Text:
+        sizes = f"up to {count(self.most_rounds, 'round')} and {count(self.most_experts, 'expert')}"
+        lines = [
+            Text(printable(f"{self.subject} against {self.scope.name}, in {self.scope.dtype}"), "bold"),
+            Text(
+                f"  {count(self.cases, 'case')}{' in the time allowed' * self.out_of_time}, {sizes}; seed {self.seed}"
+            ),
+            Text(),
+        ]
+        for name, outcome in self.checks.items():
+            colour = {"passed": "green", "failed": "bold red"}.get(outcome.status, "yellow")
+            detail = (
+                "" if outcome.failure else count(outcome.cases, "case") if outcome.cases else outcome.reason
+            )
+            lines.append(Text.assemble(f"  {name:<24}", (outcome.status, colour), f"  {detail}".rstrip()))
+        return Text("\n").join([*lines, *self.failure_lines(), Text(), self._headline()])
+
+    def _headline(self) -> Text:
+        if self.failures:
+            return Text.assemble(
+                (f"Failed: {joined([each.check for each in self.failures])}.", "bold red"),
+                " If the code is not meant for these inputs, state its dtype and domain.",
+            )
+        if self.unchecked:
+            return Text(f"Not checked: {joined(self.unchecked)}.", "bold yellow")
+        return Text(f"No fault found in {count(self.cases, 'case')}.", "green")

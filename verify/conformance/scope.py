@@ -1,0 +1,199 @@
+"""The inputs that an implementation is answerable for."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from regretlab.reference.algorithms.base import Algorithm, Domain
+from regretlab.reference.algorithms.generalized_share import GeneralizedShare
+from regretlab.reference.errors import InputError
+from regretlab.reference.exact import fraction
+from regretlab.reference.shapes import Array
+from regretlab.reference.tune import Family, Recipe
+from regretlab.verify import parameter_strategies as described
+from regretlab.verify.cases import Case
+from regretlab.verify.parameter_strategies import Kind
+
+DTYPES = ("float64", "float32")
+LOSSES, ROUNDS, EXPERTS = (-10_000, 10_000), (1, 5_000), (1, 300)
+# The reference is slower on a schedule, and quadratic on a rule that looks at every earlier round.
+_SCHEDULED_ROUNDS, _QUADRATIC_ROUNDS = 1_200, 300
+_LARGEST_LOSS = 10**30
+Range = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Parameters are `fixed`, or drawn: within `ranges` where stated, else from the default domain."""
+
+    kind: Kind
+    dtype: str
+    losses: Range
+    binary: bool
+    rounds: tuple[int, int]
+    experts: tuple[int, int]
+    fixed: dict[str, Any]
+    ranges: dict[str, Range]
+
+    @classmethod
+    def of(
+        cls,
+        family: Family | Algorithm,
+        dtype: Any = "float64",
+        losses: Any = None,
+        binary: bool = False,
+        rounds: Any = None,
+        experts: Any = None,
+        **parameters: Any,
+    ) -> Scope:
+        kind, parameters = _kind_and_parameters(family, parameters)
+        numeric = described.domains(kind)
+        ranges = {
+            name: _range(name, given, numeric[name])
+            for name, given in parameters.items()
+            if isinstance(given, tuple) and name in numeric
+        }
+        fixed = {name: given for name, given in parameters.items() if name not in ranges}
+        sample = described.build(kind, dict.fromkeys(numeric, "1/2") | fixed)  # refuses a bad value
+        fixed = {name: sample.settings()[name] for name in fixed if name in sample.settings()}
+        longest = _SCHEDULED_ROUNDS if described.schedules(kind) else ROUNDS[1]
+        longest = _QUADRATIC_ROUNDS if described.looks_back(sample) else longest
+        listed = [len(value) for name, value in fixed.items() if isinstance(value, list) and name != "prior"]
+        unit_only = binary or not described.takes_any_losses(sample)
+        loss_range = _range(
+            "losses", ((0, 1) if unit_only else LOSSES) if losses is None else losses, _ANY_LOSS
+        )
+        if unit_only and not 0 <= loss_range[0] <= loss_range[1] <= 1:
+            raise InputError(f"these losses must lie in [0, 1], not in {losses}")
+        return cls(
+            kind,
+            _dtype(dtype),
+            loss_range,
+            binary,
+            _sizes("rounds", min(listed, default=longest) if rounds is None else rounds),
+            (len(sample.prior),) * 2
+            if sample.prior
+            else _sizes("experts", EXPERTS if experts is None else experts),
+            fixed,
+            ranges,
+        )
+
+    @property
+    def name(self) -> str:
+        return described.label(self.kind)
+
+    @property
+    def drawn(self) -> dict[str, Domain]:
+        return {name: each for name, each in described.domains(self.kind).items() if name not in self.fixed}
+
+    def options(self) -> dict[str, Any]:
+        """What was stated, as the arguments of `check`."""
+        sizes = {"losses": self.losses, "rounds": self.rounds, "experts": self.experts}
+        return {
+            "dtype": self.dtype,
+            **sizes,
+            **({"binary": True} if self.binary else {}),
+            **self.fixed,
+            **self.ranges,
+        }
+
+    def algorithm(self, case: Case) -> Algorithm:
+        return described.build(self.kind, case.parameters)
+
+    def admit(self, case: Case) -> Case:
+        """The nearest case within the scope, in numbers that the dtype holds exactly."""
+        (T, d), given = case.losses.shape, {name: case.parameters[name] for name in self.drawn}
+        rounds, experts = int(np.clip(T, *self.rounds)), int(np.clip(d, *self.experts))
+        case = Case(case.losses, given).select(np.minimum(np.arange(rounds), T - 1), np.arange(experts) % d)
+        parameters = case.parameters | self.fixed
+        for name in described.domains(self.kind):
+            values = described.as_floats(self.kind, name, parameters[name], rounds, experts)
+            values = values if name in self.fixed else self._clamped(name, values, rounds)
+            parameters[name] = values.astype(self.dtype).tolist()
+        return Case(self._admitted_losses(case.losses), parameters)
+
+    def _admitted_losses(self, losses: Array) -> Array:
+        low, high = self.losses
+        if losses.min() < low or losses.max() > high:
+            losses = low + (losses - losses.min()) / (np.ptp(losses) or 1) * (high - low)
+        return self._within(losses.round() if self.binary else losses, low, high)
+
+    def _within(self, values: Array, low: float, high: float) -> Array:
+        """Rounded to the dtype, and inward where the ends are not numbers of it."""
+        rounded = np.asarray(np.clip(values, low, high), self.dtype)
+        exact = rounded.astype(np.float64)
+        inward = np.where(exact < low, np.inf, np.where(exact > high, -np.inf, exact)).astype(self.dtype)
+        return np.asarray(np.nextafter(rounded, inward), np.float64)
+
+    def _clamped(self, name: str, values: Array, rounds: int) -> Array:
+        """By default, keep to where sharing alone saves plain floats from underflow, or there is no sharing.
+
+        That is where no weight falls below sqrt(tiny/eps). Half of that depth is left to alpha, a quarter
+        to forgetting at rate gamma, and a quarter to d.
+        """
+        floats, domain = np.finfo(self.dtype), self.drawn[name]
+        depth = math.log(float(floats.eps) / float(floats.tiny)) / 2
+        low, high = self.ranges.get(name, (domain.low or 0, domain.high or math.inf))
+        if name == "gamma" and name not in self.ranges:
+            high = depth / 4 / rounds
+        if name == "alpha" and low == 0:
+            unshared = (values == 0) & (name in self.ranges or name not in described.schedules(self.kind))
+            values = np.where(unshared, 0, np.maximum(values, math.exp(-depth / 2)))
+        return self._within(values, low, high)
+
+
+_ANY_LOSS = Domain(-_LARGEST_LOSS, _LARGEST_LOSS)
+
+
+def _kind_and_parameters(
+    family: Family | Algorithm, parameters: Mapping[str, Any]
+) -> tuple[Kind, dict[str, Any]]:
+    if isinstance(family, Algorithm) and not isinstance(family, GeneralizedShare):
+        family, parameters = type(family), {**family.settings(), **parameters}
+    kind = Recipe(family).kind
+    if not isinstance(kind, GeneralizedShare) and not (
+        isinstance(kind, type) and issubclass(kind, Algorithm)
+    ):
+        raise InputError(f"expected an algorithm such as FixedShare, or its name, not {family!r}")
+    if unknown := parameters.keys() - set(kind.argument_names()):
+        raise InputError(
+            f"{kind.name} has no parameter {min(unknown)}; it takes {', '.join(kind.argument_names())}"
+        )
+    if isinstance(kind, GeneralizedShare):
+        own = {name: value for name, value in kind.settings().items() if name != "rule"}
+        return kind, {**own, **parameters}
+    return kind, dict(parameters)
+
+
+def _dtype(given: Any) -> str:
+    try:
+        name = np.dtype(given).name
+    except TypeError:
+        name = ""
+    if name not in DTYPES:
+        raise InputError(f"dtype must be {' or '.join(DTYPES)}, not {given!r}")
+    return name
+
+
+def _range(name: str, given: Any, domain: Domain) -> Range:
+    if not isinstance(given, tuple | list) or len(given) != 2:
+        raise InputError(f"a range of {name} is its least and its greatest value, not {given!r}")
+    low, high = (float(domain.check(name, end)) for end in given)
+    if not low <= high < math.inf or (low == 0 and fraction(given[0]) != 0):
+        raise InputError(f"the range of {name} must run from low to high, within float64, not {given!r}")
+    return low, high
+
+
+def _sizes(name: str, given: Any) -> tuple[int, int]:
+    ends = tuple(given) if isinstance(given, tuple | list) else (1, given)
+    if len(ends) != 2 or not all(isinstance(end, Integral) for end in ends) or not 1 <= ends[0] <= ends[1]:
+        raise InputError(
+            f"{name} must be a greatest number, or a least and a greatest, from 1 up; not {given!r}"
+        )
+    return int(ends[0]), int(ends[1])

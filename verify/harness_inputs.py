@@ -1,0 +1,159 @@
+"""The cases of the self-check: fixed extremes for each algorithm, and strategies for the rest."""
+
+from collections.abc import Iterator, Sequence
+from itertools import product
+from typing import Any
+
+import numpy as np
+from hypothesis import strategies as st
+
+from regretlab.reference.claims import Claim
+from regretlab.reference.shapes import Array
+from regretlab.verify import parameter_strategies as described
+from regretlab.verify import strategies
+from regretlab.verify.adversaries import led_by
+from regretlab.verify.cases import Case, plain
+from regretlab.verify.parameter_strategies import GREATEST_RATE, LEAST_RATE, LEAST_SHARE, Kind
+
+# Rounds and experts. They are few, because JAX compiles anew for each d and each bucket of lengths.
+_COMPILED_SIZES = (
+    ((1, 16), 2),
+    ((1, 16), 5),
+    ((65, 256), 5),
+    ((1, 16), 1),
+    ((1, 16), 100),
+    ((257, 1_000), 2),
+)
+_AUDITED_SIZES = (
+    *[((1, 12), (2, 4))] * 3,
+    *[((8, 80), (2, 8))] * 2,
+    ((1, 6), (1, 300)),
+    ((80, 1_500), (2, 3)),
+    ((1, 4), (1, 1)),
+)
+_QUADRATIC_ROUNDS = 100
+_RUN_OFF_ROUNDS = 1_400
+
+
+def variants(kind: Kind) -> list[dict[str, Any]]:
+    choices = described.variants(kind)
+    return [dict(zip(choices, chosen, strict=True)) for chosen in product(*choices.values())]
+
+
+def _case(kind: Kind, losses: Array, variant: dict[str, Any], **wanted: Any) -> Case:
+    """With those of the wanted parameters that this kind has, and 1/4 for its others."""
+    parameters = {name: plain(wanted.get(name, "1/4")) for name in described.domains(kind)} | variant
+    short = described.looks_back(described.build(kind, parameters))
+    return Case(losses[:_QUADRATIC_ROUNDS] if short else losses, parameters)
+
+
+def extremes(kind: Kind) -> Iterator[Case]:
+    """The first has an expert that falls 10^4 behind in logarithms, and comes back."""
+    comeback = led_by(np.arange(16) >= 5, 2)
+    mixed = np.random.default_rng(0).random((16, 5))
+    for variant in variants(kind):
+        yield _case(kind, comeback, variant, eta=2_000, alpha=0, epsilon=1 - LEAST_RATE)
+        yield _case(kind, comeback, variant, eta=400, alpha=LEAST_SHARE, gamma=0)
+        yield _case(kind, mixed, variant, eta=GREATEST_RATE)
+        yield _case(kind, mixed, variant, eta=LEAST_RATE, epsilon=LEAST_RATE)
+        yield _case(kind, mixed, variant, alpha=1)
+        yield _case(kind, mixed[:1, :1], variant)
+        yield _case(kind, led_by(np.arange(1_000) >= 400, 2), variant, eta=25, alpha=0)
+
+
+def openings(kind: Kind, purpose: str) -> Iterator[Case]:
+    """Run-offs, which reach every claim however few cases are drawn.
+
+    On a long one at a small rate, the price of entering an expert is paid almost in full.
+    """
+    run_off, rate = led_by(np.zeros(_RUN_OFF_ROUNDS), 2), f"7/{_RUN_OFF_ROUNDS}"
+    for variant in variants(kind):
+        case = _case(kind, run_off, variant, eta=rate, epsilon=rate, alpha="1e-9", gamma=0)
+        short = led_by(np.zeros(24), 16)
+        if purpose == "drawn":
+            yield case
+        elif purpose == "tuned":
+            yield from (
+                Case(short, variant, each) for each in _tuning_questions(len(short), 1, len(short), "1/4")
+            )
+        else:
+            yield Case(short, _case(kind, short, variant).parameters, _scored_against([0.0] * len(short)))
+
+
+@st.composite
+def _drawn(draw: st.DrawFn, kind: Kind, T: int, d: int, **options: Any) -> Case:
+    variant = draw(st.sampled_from(variants(kind)))
+    T = len(_case(kind, np.zeros((T, d)), variant).losses)
+    parameters = draw(strategies.arguments(kind, rounds=T, experts=d, **options, **variant))
+    losses = draw(strategies.losses(T, d, described.build(kind, parameters)))
+    return Case(losses, {name: plain(value) for name, value in parameters.items()})
+
+
+@st.composite
+def for_agreement(draw: st.DrawFn, kind: Kind) -> Case:
+    rounds, d = draw(st.sampled_from(_COMPILED_SIZES))
+    return draw(_drawn(kind, draw(st.integers(*rounds)), d))
+
+
+@st.composite
+def for_claims(draw: st.DrawFn, kind: Kind, claims: Sequence[Claim], purpose: str) -> Case:
+    """`purpose` is one of PURPOSES."""
+    rounds, experts = draw(st.sampled_from(_AUDITED_SIZES))
+    d = draw(st.integers(*experts))
+    case = draw(_drawn(kind, draw(st.integers(*rounds)), d, extreme=purpose == "drawn"))
+    T = len(case.losses)
+    question: dict[str, Any] = {"switches": 0}
+    if T * d <= 1_000:
+        question["comparator"] = draw(strategies.comparators(T, d)).tolist()
+    parameters, more = PURPOSES[purpose](draw, kind, claims, case)
+    return Case(case.losses, parameters, question | more)
+
+
+Setting = tuple[dict[str, Any], dict[str, Any]]
+
+
+def _as_drawn(draw: st.DrawFn, kind: Kind, claims: Sequence[Claim], case: Case) -> Setting:
+    """Or under a claim's own tuning, where that is a formula in d and T."""
+    tunings = [
+        {name: str(value) for name, value in claim.tuning.items()}
+        for claim in claims
+        if claim.tuning
+        and claim.tuning.keys() <= described.domains(kind).keys()
+        and {each.name for value in claim.tuning.values() for each in value.free_symbols} <= {"d", "T"}
+    ]
+    return case.parameters | draw(st.sampled_from([*tunings, {}])), {}
+
+
+def _tuned(draw: st.DrawFn, kind: Kind, claims: Sequence[Claim], case: Case) -> Setting:
+    """The parameters are left out, so that the audit tunes them as a corollary asks."""
+    T = len(case.losses)
+    m0, U0 = sorted(draw(st.integers(1, 2 * T)) for _ in range(2))
+    L0 = f"{draw(st.integers(1, 4 * T))}/{draw(st.sampled_from([4, 400]))}"
+    variant = {name: case.parameters[name] for name in described.variants(kind)}
+    return variant, draw(st.sampled_from(_tuning_questions(T, m0, U0, L0)))
+
+
+def _tuning_questions(rounds: int, m0: int, U0: int, L0: str) -> list[dict[str, Any]]:
+    return [
+        {"switches": min(m0 - 1, rounds - 1, 8)},
+        {"tune_for": "window", "window": min(U0, rounds)},
+        {
+            "tune_for": "discount",
+            "discount": f"{2 * rounds - m0}/{2 * rounds + 1}" if m0 < 2 * rounds else "1",
+        },
+        {"budget": {"m0": m0, "U0": U0, "L0": L0}},
+    ]
+
+
+def _scored_against(outcomes: list[float]) -> dict[str, Any]:
+    return {"outcomes": outcomes, "loss": "square", "gradient": False}
+
+
+def _on_forecasts(draw: st.DrawFn, kind: Kind, claims: Sequence[Claim], case: Case) -> Setting:
+    """The cells are forecasts of outcomes in [0, 1], where the square loss is exp-concave up to eta = 1/2."""
+    outcomes = draw(strategies.losses(len(case.losses), 1))[:, 0].tolist()
+    rates = {"eta": f"{draw(st.integers(1, 8))}/16"} if "eta" in case.parameters else {}
+    return case.parameters | rates, _scored_against(outcomes)
+
+
+PURPOSES = {"drawn": _as_drawn, "tuned": _tuned, "forecasts": _on_forecasts}

@@ -1,0 +1,148 @@
+"""One share of the self-check: one algorithm and one purpose. Its result depends on nothing but its seed."""
+
+import math
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from itertools import count
+
+import hypothesis
+
+from regretlab.reference import progress
+from regretlab.reference.algorithms.generalized_share import GeneralizedShare
+from regretlab.reference.claims import Claim, Verdict
+from regretlab.reference.errors import InputError, PrecisionError
+from regretlab.reference.theorems import catalogue
+from regretlab.verify import harness_inputs, properties
+from regretlab.verify.cases import Case, Failure, Fault, pasted_test
+from regretlab.verify.harness_report import AGREES, DISAGREES, SelfCheck, Tally
+from regretlab.verify.parameter_strategies import Kind, label
+from regretlab.verify.properties import KERNELS, RUN
+from regretlab.verify.quiet import Enough, explore
+from regretlab.verify.shrinking import shrink
+
+AGREEMENT = "agreement"
+# The kernels compile anew for each algorithm, so they get the first extremes and one in so many other cases.
+_KERNEL_EXTREMES, _KERNEL_PERIOD = 2, 12
+_CASES_A_BATCH = 200
+_SHRINKING_TRIES = 60
+
+
+@dataclass(frozen=True)
+class Job:
+    kind: Kind
+    claims: Sequence[Claim]
+    purpose: str
+    seed: int
+    cases: int | None = None
+    seconds: float = math.inf
+    # When all jobs must be over, by the wall clock, which processes share.
+    deadline: float = math.inf
+
+
+class Examiner:
+    def __init__(self, kind: Kind, claims: Sequence[Claim], seed: int) -> None:
+        self.kind, self.claims, self.name = kind, claims, label(kind)
+        self.report = SelfCheck(seed)
+        self.found: dict[str, tuple[Case, Fault, Callable[[Case], Fault | None]]] = {}
+
+    @contextmanager
+    def _skipping_refusals(self) -> Iterator[None]:
+        try:
+            yield
+        except (InputError, PrecisionError) as error:
+            self.report.skipped[f"{self.name}: {error}"] += 1
+
+    def compare(self, case: Case, route: str) -> dict[str, float]:
+        """Like `judge`, it returns how near each property came to failing."""
+        tally = self.report.agreement.setdefault((self.name, route), Tally())
+        with self._skipping_refusals():
+            result = properties.agreement(route, self.kind, case)
+            tally.add(Tally(Counter([DISAGREES if result.fault else AGREES]), result.used, self.name, case))
+            if result.fault:
+                self.found.setdefault(route, (case, result.fault, partial(self._disagreement, route)))
+            return {route: result.used}
+        return {}
+
+    def judge(self, case: Case) -> dict[str, float]:
+        scores = {}
+        with self._skipping_refusals():
+            for result in properties.audited(self.kind, case, self.claims).claims:
+                if result.verdict == Verdict.NOT_APPLICABLE:
+                    continue
+                near, fault = properties.nearness(result), properties.violation(result)
+                verdict = str(Verdict.VIOLATED if fault else result.verdict)
+                self.report.claims.setdefault(result.id, Tally()).add(
+                    Tally(Counter([verdict]), near, self.name, case)
+                )
+                if fault:
+                    self.found.setdefault(result.id, (case, fault, partial(self._violation, result.claim)))
+                if near is not None:
+                    scores[result.id] = near
+        return scores
+
+    def _disagreement(self, route: str, case: Case) -> Fault | None:
+        return properties.agreement(route, self.kind, case).fault
+
+    def _violation(self, claim: Claim, case: Case) -> Fault | None:
+        return properties.violation(properties.audited(self.kind, case, [claim]).claims[0])
+
+    def shrink(self, seconds: float) -> None:
+        for check, (case, fault, fault_in) in self.found.items():
+            self.found[check] = (
+                *shrink(case, fault, fault_in, seconds=seconds, tries=_SHRINKING_TRIES),
+                fault_in,
+            )
+
+    def finish(self) -> SelfCheck:
+        # A user's rule or claim is named as the variable that holds it.
+        family = self.name if isinstance(self.kind, GeneralizedShare) else repr(self.name)
+        for check, (case, fault, _) in self.found.items():
+            claim = repr(check) if check in catalogue() else "my_claim"
+            call = f"verify.self_check({family}, claims=[{'' if check in properties.ROUTES else claim}], "
+            self.report.failures.append(
+                Failure(check, self.name, case, fault, pasted_test(check, call, {}, case))
+            )
+        return self.report
+
+
+def work(job: Job) -> SelfCheck:
+    examiner, numbers = Examiner(job.kind, job.claims, job.seed), count()
+    deadline = min(time.time() + job.seconds, job.deadline)
+    if job.purpose == AGREEMENT:
+        fixed, strategy = harness_inputs.extremes(job.kind), harness_inputs.for_agreement(job.kind)
+    else:
+        fixed = harness_inputs.openings(job.kind, job.purpose)
+        strategy = harness_inputs.for_claims(job.kind, job.claims, job.purpose)
+
+    def visit(case: Case) -> None:
+        number = next(numbers)
+        if job.purpose != AGREEMENT:
+            scores = examiner.judge(case)
+        else:
+            scores = examiner.compare(case, RUN)
+            if number < _KERNEL_EXTREMES or number % _KERNEL_PERIOD == 0:
+                examiner.compare(case, KERNELS)
+        for name, score in scores.items() if hypothesis.currently_in_test_context() else ():
+            hypothesis.target(min(score, 2.0), label=name)
+        if time.time() > deadline:
+            raise Enough
+
+    with progress.listening(None), suppress(Enough):
+        for case in fixed:
+            visit(case)
+        for batch in range(1) if job.cases else count():
+            explore(
+                strategy,
+                visit,
+                job.cases or _CASES_A_BATCH,
+                f"{job.seed}/{examiner.name}/{job.purpose}/{batch}",
+            )
+            if time.time() > deadline:
+                break
+    with progress.listening(None):
+        examiner.shrink(job.seconds)
+    return examiner.finish()
