@@ -60,7 +60,7 @@ def cells(draw: st.DrawFn, rounds: Size = ROUNDS, experts: Size = EXPERTS) -> Ar
 def noise(draw: st.DrawFn, rounds: Size = ROUNDS, experts: Size = EXPERTS) -> Array:
     """Independent losses of 1 to 24 bits."""
     size, steps = shape(draw, rounds, experts), 2 ** draw(st.sampled_from([0, 4, 24]))
-    return generator(draw).integers(0, steps + 1, size) / steps
+    return np.asarray(generator(draw).integers(0, steps + 1, size) / steps)
 
 
 @st.composite
@@ -83,7 +83,7 @@ def regime_switches(draw: st.DrawFn, rounds: Size = ROUNDS, experts: Size = EXPE
     """The best expert changes a few times, behind some noise."""
     T, d = shape(draw, rounds, experts)
     leaders, blur = draw(path(T, d)), draw(st.integers(0, _GRID - 1)) / _GRID
-    return led_by(leaders, d) * (1 - blur) + blur * draw(noise(T, d))
+    return np.asarray(led_by(leaders, d) * (1 - blur) + blur * draw(noise(T, d)))
 
 
 @st.composite
@@ -137,7 +137,7 @@ def tiny_gaps(draw: st.DrawFn, rounds: Size = ROUNDS, experts: Size = EXPERTS) -
     """Losses that differ only in their last places."""
     T, d = shape(draw, rounds, experts)
     gaps = draw(turn_taking(T, d) | run_off(T, d)) / 2 ** draw(st.integers(1, 44))
-    return gaps + draw(st.sampled_from([0.0, 0.5]))
+    return np.asarray(gaps + draw(st.sampled_from([0.0, 0.5])))
 
 
 @st.composite

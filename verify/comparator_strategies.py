@@ -55,7 +55,7 @@ def sparse(draw: st.DrawFn, rounds: Size, experts: Size) -> Array:
 def unnormalised(draw: st.DrawFn, rounds: Size, experts: Size) -> Array:
     """Any masses, of any total."""
     T, d = shape(draw, rounds, experts)
-    return draw(corner_paths(T, d) | cells(T, d) | noise(T, d)) * 2.0 ** draw(st.integers(-4, 8))
+    return np.asarray(draw(corner_paths(T, d) | cells(T, d) | noise(T, d)) * 2.0 ** draw(st.integers(-4, 8)))
 
 
 def comparators(rounds: Size, experts: Size) -> st.SearchStrategy[Array]:

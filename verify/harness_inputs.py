@@ -81,7 +81,7 @@ def openings(kind: Kind, purpose: str) -> Iterator[Case]:
 
 
 @st.composite
-def _drawn(draw: st.DrawFn, kind: Kind, T: int, d: int, **options: Any) -> Case:
+def _drawn(draw: st.DrawFn, /, kind: Kind, T: int, d: int, **options: Any) -> Case:
     variant = draw(st.sampled_from(variants(kind)))
     T = len(_case(kind, np.zeros((T, d)), variant).losses)
     parameters = draw(strategies.arguments(kind, rounds=T, experts=d, **options, **variant))

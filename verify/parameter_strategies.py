@@ -122,6 +122,7 @@ def listed_schedules(draw: st.DrawFn, domain: Domain, rounds: int, extreme: bool
 @st.composite
 def arguments(
     draw: st.DrawFn,
+    /,
     family: Family,
     *,
     rounds: int | None = None,
@@ -150,7 +151,7 @@ def arguments(
 
 
 @st.composite
-def algorithms(draw: st.DrawFn, family: Family | None = None, **options: Any) -> Algorithm:
+def algorithms(draw: st.DrawFn, /, family: Family | None = None, **options: Any) -> Algorithm:
     """An algorithm of this family, or of any built-in one. It takes the options of `arguments`.
 
     A parameter that is given, as a value or as a strategy, is not drawn from its whole domain.

@@ -128,7 +128,7 @@ def verify(
             path = conformance.export(export, family or "fixed-share", cases=cases, seed=seed, **stated)
         elif subjects:
             subject = conformance.Command(command or "") if implementation is None else implementation
-            limit = {} if timeout is None else {"timeout": timeout}
+            limit: dict[str, Any] = {} if timeout is None else {"timeout": timeout}
             report: Report = conformance.check(subject, family, checks=check, **search, **limit, **stated)
         else:
             report = self_check(family, claims=claim, jobs=jobs, scheduler=scheduler, **search)

@@ -89,7 +89,9 @@ def _batch(scope: Scope, seed: str) -> list[Case]:
 def _cases(draw: st.DrawFn, scope: Scope, rounds: tuple[int, int], experts: tuple[int, int]) -> Case:
     d = draw(st.integers(*np.clip(experts, *scope.experts).tolist()))
     T = draw(st.integers(*np.clip(np.minimum(rounds, _MOST_CELLS // d), *scope.rounds).tolist()))
-    stated = {name: _between(*ends) for name, ends in scope.ranges.items() if draw(st.booleans())}
+    stated: dict[str, Any] = {
+        name: _between(*ends) for name, ends in scope.ranges.items() if draw(st.booleans())
+    }
     parameters = draw(strategies.arguments(scope.kind, rounds=T, **scope.fixed, **stated))
     least, width = draw(st.sampled_from(_WINDOWS))
     losses = draw(strategies.losses(T, d) | strategies.noise(T, d))

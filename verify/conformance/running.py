@@ -32,7 +32,7 @@ class Examination:
         began = time.monotonic()
         for number, case in enumerate(cases):
             if self.examine(case, turn=number):
-                most = min(most, number + _CASES_AFTER_A_FAILURE)
+                most = min(most, number + 1 + _CASES_AFTER_A_FAILURE)
             spent = time.monotonic() - began
             progress.report("Checking", int(100 * max((number + 1) / most, spent / seconds)), 100)
             if number + 1 >= most or self.hung:

@@ -165,15 +165,15 @@ def _kind_and_parameters(
         raise InputError(
             f"{kind.name} has no parameter {min(unknown)}; it takes {', '.join(kind.argument_names())}"
         )
-    if isinstance(kind, GeneralizedShare):
-        own = {name: value for name, value in kind.settings().items() if name != "rule"}
+    if isinstance(family, GeneralizedShare):
+        own = {name: value for name, value in family.settings().items() if name != "rule"}
         return kind, {**own, **parameters}
     return kind, dict(parameters)
 
 
 def _dtype(given: Any) -> str:
     try:
-        name = np.dtype(given).name
+        name = str(np.dtype(given).name)
     except TypeError:
         name = ""
     if name not in DTYPES:
