@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from regretlab import GeneralizedShare, Hedge, reference, verify
+from regretlab.reference.algorithms import families
 from regretlab.reference.claims import Status, Verdict
 from regretlab.reference.comparator import Comparator
 from regretlab.reference.errors import InputError
@@ -143,6 +144,16 @@ def test_zero_over_zero_is_no_counterexample():
 
 def test_conditions_that_nothing_meets_leave_it_unchecked():
     assert verify.falsify(parse_conjecture("0"), where="m > U", cases=256).exit_status == 3
+
+
+@pytest.mark.parametrize(
+    ("family", "form"), [*((name, {}) for name in families()), ("past-posteriors", {"past": "decaying"})]
+)
+def test_every_algorithm_can_be_searched(family, form):
+    # Every algorithm starts from equal weights, and so has regret 1/2 on the losses (0, 1).
+    found = refuted("T/3", family, comparators="fixed", **form)
+    assert found.algorithm.name == family
+    assert float(found.witness.regret) > found.losses.rounds / 3
 
 
 def test_a_users_rule():

@@ -114,10 +114,12 @@ class Approach:
 
     @property
     def ratio(self) -> float | None:
-        return self.left / self.right if self.right > 0 else None
+        """At most 1: a case beyond that by more than rounding errors would have been proposed."""
+        return min(self.left / self.right, 1.0) if self.right > 0 else None
 
     def __str__(self) -> str:
         ratio = "" if self.ratio is None else f" (ratio {self.ratio:.6g})"
+        ratio = " (a tie, up to rounding)" if self.left >= self.right else ratio
         at = _assignments({name: f"{value:.6g}" for name, value in self.values.items()})
         return f"left side {self.left:.6g}, right side {self.right:.6g}{ratio}\nat {at}"
 

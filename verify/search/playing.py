@@ -10,6 +10,8 @@ import numpy as np
 
 from regretlab.fast.rules import rule_for
 from regretlab.fast.rules.base import Rule, State
+from regretlab.fast.rules.generalized_share import UsersRule
+from regretlab.fast.rules.sparse_share import SparseShare
 from regretlab.fast.spaces import LOGS, Array, Logs
 from regretlab.reference.algorithms.generalized_share import GeneralizedShare
 from regretlab.verify.search.genes import Batch, Script, Shape
@@ -63,7 +65,8 @@ def merges_groups(statement: Statement) -> bool:
             state = rule.step(space, state, rule.decay(space, losses, values), values)
         return float(space.proportions(state.weights)[0])
 
-    return bool(np.isclose(first_weight([0.25, 0.75]), first_weight([0.25] * 4), rtol=1e-9))
+    with np.errstate(all="ignore"):
+        return bool(np.isclose(first_weight([0.25, 0.75]), first_weight([0.25] * 4), rtol=1e-9))
 
 
 def _parameters(statement: Statement, batch: Batch) -> dict[str, Array]:
@@ -127,6 +130,6 @@ def _answer(line: Script, weights: Array, present: Array) -> Array:
 
 
 def _shared_weights(rule: Rule, state: State) -> Array:
-    if rule.name == GeneralizedShare.name:
+    if isinstance(rule, UsersRule):
         return state.own[0]
-    return LOGS.plain(state.memory) if rule.name == "sparse-share" else jnp.ones(1)
+    return LOGS.plain(state.memory) if isinstance(rule, SparseShare) else jnp.ones(1)
