@@ -1,6 +1,5 @@
 """regretlab against itself: fast against the reference, and both against the claims."""
 
-import math
 import os
 import time
 from collections.abc import Iterable, Sequence
@@ -26,6 +25,8 @@ from regretlab.verify.parallel import spread
 from regretlab.verify.parameter_strategies import Kind
 
 DEFAULT_CASES = 30
+# Of a time budget, agreement gets this many times what another search gets, since it has to compile.
+_AGREEMENT_SHARE = 4
 
 
 def self_check(
@@ -121,8 +122,11 @@ def _plan(
     if seconds is None or not plan:
         return plan
     side_by_side = min(jobs or os.cpu_count() or 1, len(plan))
-    share = seconds / math.ceil(len(plan) / side_by_side)
-    return [replace(job, seconds=share, deadline=time.time() + seconds) for job in plan]
+    shares = [_AGREEMENT_SHARE if job.purpose == AGREEMENT else 1 for job in plan]
+    unit, deadline = seconds * side_by_side / sum(shares), time.time() + seconds
+    return [
+        replace(job, seconds=unit * share, deadline=deadline) for job, share in zip(plan, shares, strict=True)
+    ]
 
 
 def _searched(plan: Sequence[Job], jobs: int | None, scheduler: str | None) -> Iterable[SelfCheck]:

@@ -1,5 +1,6 @@
 """Hypothesis as a library: no folder left behind, and draws that depend on the seed alone."""
 
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from tempfile import TemporaryDirectory
@@ -12,6 +13,7 @@ from hypothesis.internal.conjecture import providers
 from hypothesis.strategies import SearchStrategy
 
 Drawn = TypeVar("Drawn")
+_ONE_SEARCH_AT_A_TIME = threading.RLock()  # quieting is process-wide, and a Dask worker has several threads
 
 
 class Enough(BaseException):
@@ -50,7 +52,7 @@ def explore(strategy: SearchStrategy[Drawn], visit: Callable[[Drawn], None], cas
     def search(drawn: Drawn) -> None:
         visit(drawn)
 
-    with quiet_hypothesis(), suppress(Enough):
+    with _ONE_SEARCH_AT_A_TIME, quiet_hypothesis(), suppress(Enough):
         search()
 
 

@@ -183,3 +183,11 @@ def test_bad_options_are_refused(options):
 def test_a_function_without_a_parameter_is_told_so():
     with pytest.raises(InputError, match="alpha"):
         verify.check(cumulative_hedge, FixedShare)
+
+
+def test_an_algorithm_with_its_parameters_fixes_them():
+    def built_in(losses):
+        return textbook(losses, eta=0.5, alpha=0.125)
+
+    assert verify.check(built_in, FixedShare(eta="1/2", alpha="1/8"), **SMALL)
+    assert not verify.check(built_in, FixedShare(eta="1/2", alpha="1/4"), **SMALL)

@@ -154,8 +154,10 @@ _ANY_LOSS = Domain(-_LARGEST_LOSS, _LARGEST_LOSS)
 def _kind_and_parameters(
     family: Family | Algorithm, parameters: Mapping[str, Any]
 ) -> tuple[Kind, dict[str, Any]]:
-    if isinstance(family, Algorithm) and not isinstance(family, GeneralizedShare):
-        family, parameters = type(family), {**family.settings(), **parameters}
+    if not isinstance(family, type) and isinstance(family, Algorithm):  # its own values are fixed
+        own = {name: value for name, value in family.settings().items() if name != "rule"}
+        parameters = {**own, **parameters}
+        family = family if isinstance(family, GeneralizedShare) else type(family)
     kind = Recipe(family).kind
     if not isinstance(kind, GeneralizedShare) and not (
         isinstance(kind, type) and issubclass(kind, Algorithm)
@@ -165,9 +167,6 @@ def _kind_and_parameters(
         raise InputError(
             f"{kind.name} has no parameter {min(unknown)}; it takes {', '.join(kind.argument_names())}"
         )
-    if isinstance(family, GeneralizedShare):
-        own = {name: value for name, value in family.settings().items() if name != "rule"}
-        return kind, {**own, **parameters}
     return kind, dict(parameters)
 
 
