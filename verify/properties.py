@@ -53,7 +53,10 @@ def agreement(route: str, kind: Kind, case: Case) -> Agreement:
     algorithm, losses = build(kind, case.parameters), case.losses
     expected, rate = true_weights(algorithm, losses), tolerances.rates(algorithm, losses).max()
     size, absolute = abs(losses).max(), tolerances.absolute_tolerance(np.float64)
-    relative = np.array([tolerances.tolerance(t, rate, loss_range=size) for t in range(len(expected))])
+    least = tolerances.least_prior_of(algorithm, losses.shape[1])
+    relative = np.array(
+        [tolerances.tolerance(t, rate, np.float64, size, least) for t in range(len(expected))]
+    )
     try:
         weights, suffered = ROUTES[route](algorithm, losses)
     except Exception as error:  # the reference has accepted this input

@@ -17,7 +17,9 @@ _SCHEDULE_BITS = 128
 _SELF_SCALED_EXPONENT = float(auto.CLIP * (max(auto.SETTLING_RATES) + auto.MASTER_RATE))
 
 
-def tolerance(rounds: int, eta: float, dtype: Any = np.float64, loss_range: float = 1.0) -> float:
+def tolerance(
+    rounds: int, eta: float, dtype: Any = np.float64, loss_range: float = 1.0, least_prior: float = 1.0
+) -> float:
     """The relative error allowed in a weight after this many rounds.
 
     A step rounds a few numbers of size 1 + eta S, and the logarithm of a weight. Errors add up over the
@@ -25,8 +27,13 @@ def tolerance(rounds: int, eta: float, dtype: Any = np.float64, loss_range: floa
     """
     floats = np.finfo(dtype)
     exponent = float(eta) * float(loss_range)
-    deepest_logarithm = min(exponent * rounds, -math.log(floats.tiny))
+    deepest_logarithm = min(exponent * rounds - math.log(least_prior), -math.log(floats.tiny))
     return float(floats.eps) * (rounds + 1) * (ROUNDINGS_A_STEP * (1 + exponent) + deepest_logarithm)
+
+
+def least_prior_of(algorithm: Algorithm, experts: int) -> float:
+    """A weight's logarithm starts this deep, before any loss."""
+    return max(float(min(algorithm.first_weights(experts))), float(np.finfo(float).tiny))
 
 
 def rates(algorithm: Algorithm, losses: Array) -> Array:
@@ -43,7 +50,7 @@ def rates(algorithm: Algorithm, losses: Array) -> Array:
     return np.full(rounds, _SELF_SCALED_EXPONENT / (abs(losses).max() or 1))
 
 
-def any_method_tolerance(rates: Array, losses: Array, dtype: Any) -> Array:
+def any_method_tolerance(rates: Array, losses: Array, dtype: Any, least_prior: float) -> Array:
     """The relative error allowed in each of T + 1 rows of weights, for code whose method is unknown.
 
     It is wider than `tolerance`, since a sound method may add up d numbers one by one, raise a rounded
@@ -51,7 +58,8 @@ def any_method_tolerance(rates: Array, losses: Array, dtype: Any) -> Array:
     """
     size, experts = float(abs(losses).max()), losses.shape[1]
     exponents = np.append(0, rates * size)
-    roundings = ROUNDINGS_A_STEP * (1 + exponents) + size + experts + np.cumsum(exponents)
+    deepest_logarithms = np.cumsum(exponents) - math.log(least_prior)
+    roundings = ROUNDINGS_A_STEP * (1 + exponents) + size + experts + deepest_logarithms
     return np.asarray(float(np.finfo(dtype).eps) * np.cumsum(roundings))
 
 

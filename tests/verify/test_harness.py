@@ -34,7 +34,12 @@ def test_the_search_comes_within_one_percent_of_theorem_2(everything):
 
 
 def test_the_tolerance_is_at_most_1e_9_in_the_promised_range():
-    assert tolerance(1000, 100) <= 1e-9
+    assert tolerance(1000, 100, least_prior=1e-300) <= 1e-9
+
+
+def test_the_rounding_of_a_tiny_priors_logarithm_is_no_disagreement():
+    example = {"losses": [[0, 0]], "parameters": {"eta": 1, "prior": [1, 10**100]}}
+    assert verify.self_check("hedge", claims=[], examples=[example])
 
 
 def test_the_extremes_hold_an_expert_that_falls_10_000_behind_and_returns():

@@ -51,7 +51,8 @@ class Truth:
 
     def allowed(self, losses: Array, dtype: str | None = None) -> Array:
         """The relative error of each row that is judged."""
-        allowed = tolerances.any_method_tolerance(self.rates, losses, dtype or self.scope.dtype)
+        least = tolerances.least_prior_of(self.algorithm, losses.shape[1])
+        allowed = tolerances.any_method_tolerance(self.rates, losses, dtype or self.scope.dtype, least)
         return np.asarray(allowed[allowed <= _WIDEST_TOLERANCE])
 
     @cached_property
