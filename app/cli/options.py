@@ -19,6 +19,10 @@ def option(panel: str, text: str, *names: str, metavar: str | None = None, **mor
 
 
 AsJson = Annotated[bool, option("Output", "Print JSON in place of the summary.", "--json")]
+Report = Annotated[str | None, option("Output", "Also write a self-contained page.", metavar="FILE.html")]
+Certificate = Annotated[
+    str | None, option("Output", "Also write a certificate, for recheck.", metavar="FILE.json")
+]
 Jobs = Annotated[int | None, option("Running", "Processes to use. Default: one a core.", metavar="N", min=1)]
 Scheduler = Annotated[
     str | None, option("Running", "Run on the Dask cluster at this address.", metavar="ADDRESS")

@@ -171,10 +171,12 @@ class Algorithm:
     def rational_decay(self, losses: Table) -> Fraction | None:
         """exp(-eta), if that is rational and the losses are whole."""
         eta = self.parameters().get("eta")
-        if losses.denominator > 1 or eta is None or not isinstance(eta.as_coeff_Mul()[1], sympy.log):
+        if losses.denominator > 1 or eta is None:
             return None
-        base = sympy.exp(-eta) if abs(eta.as_coeff_Mul()[0]) == 1 else sympy.E
-        return fraction(base) if base.is_Rational else None
+        sign, logarithm = eta.as_coeff_Mul()
+        if abs(sign) != 1 or not isinstance(logarithm, sympy.log) or not logarithm.args[0].is_Rational:
+            return None
+        return fraction(logarithm.args[0] ** -sign)
 
     def mixing(self, numbers: Numbers, prior: Array, sequences: Mapping[str, Array]) -> Mixing:
         raise NotImplementedError

@@ -103,4 +103,4 @@ def _schedule(name: str, given: Any, domain: Domain) -> Any:
         schedule = formula.expression(given, ("t", "d"))
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
-    return schedule if schedule.free_symbols else domain.check(name, given)
+    return schedule if schedule.free_symbols else domain.check(name, schedule)
