@@ -84,6 +84,10 @@ class Plain:
     def residue_after(self, before: Mass, after: Mass, residue: Array) -> Array:
         return residue
 
+    def constant(self, mass: Mass) -> Mass:
+        """The same mass, which gradients do not pass through."""
+        return jax.lax.stop_gradient(mass) if self.xp is jnp else mass
+
     def repeat(self, step: Callable[[Any], Any], again: Callable[[Any], Any], value: Any) -> Any:
         if self.xp is jnp:
             return jax.lax.while_loop(again, step, value)
@@ -117,7 +121,7 @@ class Logs(Plain):
 
     def _scaled(self, mass: Mass) -> tuple[Array, Array]:
         top = mass.log.max(axis=0)
-        top = self.xp.where(top == -np.inf, 0, jax.lax.stop_gradient(top) if self.xp is jnp else top)
+        top = self.xp.where(top == -np.inf, 0, self.constant(top))
         return top, self.xp.exp(mass.log - top)
 
     def power(self, mass: Mass, exponent: Array) -> Mass:

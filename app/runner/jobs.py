@@ -60,7 +60,9 @@ def run_file(
     first = next(batches)
     columns, chosen = first.columns, recipe(first.columns.experts)
     if state is None:
-        algorithm = choosing.causal(chosen, len(columns.experts))
+        algorithm = choosing.causal(
+            chosen, len(columns.experts), choosing.opening_range(chosen, first, reading)
+        )
         runner, is_retry = Runner(algorithm, reading, columns, remembers=digest is not None), False
     else:
         if identity is not None and _folded(identity) != _folded(columns.identity):

@@ -11,21 +11,26 @@ class Projected(Rule):
     name = "projected"
 
     def mix(self, space: Space, state: State, v: Mass, parameters: Parameters) -> State:
-        alpha = parameters["alpha"]
-        floor = state.prior * space.of(alpha)
-        heights = space.raw(v / state.prior)
-        highest = heights == heights.max(axis=0)
+        floor, spare = state.prior * space.of(parameters["alpha"]), space.of(1 - parameters["alpha"])
+        free = _free_experts(space, *space.constant((v, floor, spare)))
+        return state._replace(weights=space.maximum(_scaled(space, v, floor, spare, free), floor))
 
-        def scaled(free: Array) -> Mass:
-            """v, scaled so that the free experts hold what the floors of the others leave."""
-            room = space.of(1 - alpha) + space.sum(space.only(free, floor))
-            return v * (room / space.sum(space.only(free, v)))
 
-        def pin(search: tuple[Array, Array]) -> tuple[Array, Array]:
-            # Pinning experts to the floor only lowers the rest, so none is ever freed again.
-            free = search[0] & ((space.raw(scaled(search[0])) >= space.raw(floor)) | highest)
-            return free, (free != search[0]).any(axis=0)
+def _scaled(space: Space, v: Mass, floor: Mass, spare: Mass, free: Array) -> Mass:
+    """v, scaled so that the free experts hold what the floors of the others leave."""
+    return v * ((spare + space.sum(space.only(free, floor))) / space.sum(space.only(free, v)))
 
-        free = (space.raw(v) >= space.raw(floor)) | highest
-        free, _ = space.repeat(pin, lambda search: search[1].any(), pin((free, free)))
-        return state._replace(weights=space.maximum(scaled(free), floor))
+
+def _free_experts(space: Space, v: Mass, floor: Mass, spare: Mass) -> Array:
+    """Those that stay above their floors. Pinning some only lowers the rest, so none is ever freed again."""
+    xp = space.xp
+
+    def pin(search: tuple[Array, Array]) -> tuple[Array, Array]:
+        before = search[0]
+        free = before * (space.raw(_scaled(space, v, floor, spare, before > 0)) >= space.raw(floor))
+        left = free.sum(axis=0)
+        # At alpha = 1 the last free experts sit on their floors, and rounding must not pin them all.
+        return xp.where(left > 0, free, before), (left > 0) & (left < before.sum(axis=0))
+
+    everyone = xp.ones_like(space.raw(v))
+    return space.repeat(pin, lambda search: search[1], (everyone, everyone.sum(axis=0) > 0))[0] > 0

@@ -216,3 +216,22 @@ def test_auto_beats_opera_by_the_documented_figures(tmp_path, name, outcome, ope
     documented = re.search(rf"`{name}.csv`[^|]*\|(.*)\|", (ROOT / "docs/forecasts.md").read_text())[1]
     measured = [found["mean_loss"], opera, found["average_mean_loss"], found["best_expert_mean_loss"]]
     assert list(map(float, documented.split("|"))) == pytest.approx(measured, rel=2e-5)
+
+
+def test_a_rate_that_is_left_out_follows_the_scale_of_the_data(tmp_path):
+    def last_weights(scale):
+        rows = [[date, *(scale * cell for cell in cells)] for date, *cells in forecasts(30)]
+        table = write_csv(tmp_path / "scaled.csv", HEADER, rows)
+        return np.array(
+            cli("run", table, "--outcome", "y", "--algorithm", "hedge").out.split(",")[-3:], float
+        )
+
+    assert last_weights(1) == pytest.approx(last_weights(1000), rel=1e-9)
+    assert 0.01 < last_weights(1).min() < 0.33
+
+
+def test_a_rate_is_asked_for_where_no_row_gives_the_scale(tmp_path):
+    table = write_csv(tmp_path / "pending.csv", HEADER, [["2024-03-01", None, 1.5, 2.5, 3.5]])
+    result = cli("run", table, "--outcome", "y", "--algorithm", "hedge")
+    assert (result.status, result.out) == (2, "")
+    assert "give --eta" in result.err

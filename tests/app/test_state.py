@@ -105,6 +105,7 @@ def job(tmp_path):
 )
 def test_any_split_equals_one_pass(tmp_path, options):
     job, rows = labelled(tmp_path, "shared-days", *options), made(15, "shared-days", holes=0.25)
+    rows[0] = made(1, "shared-days")[0]  # a rate that is left out needs one whole row to take its scale from
     close(in_pieces(job, rows, [1, 2, 3, 6, 8, 9, 13]), job.once(rows))
 
 
