@@ -11,13 +11,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from regretlab.cli import terminal
-from regretlab.cli.options import AlgorithmOptions, AsJson, Cells, InputOptions, option
+from regretlab.cli.options import AlgorithmOptions, AsJson, Cells, InputOptions, Report, option
 from regretlab.reference.errors import InputError
 
 if TYPE_CHECKING:
     from regretlab.reference.tune import Recipe
     from regretlab.runner.results import Summary
-    from regretlab.runner.running import Observer
     from regretlab.runner.state import State
 
 File = Annotated[
@@ -49,7 +48,12 @@ class Keeping:
 
 
 def run(
-    file: File, source: InputOptions, rule: AlgorithmOptions, keeping: Keeping, as_json: AsJson = False
+    file: File,
+    source: InputOptions,
+    rule: AlgorithmOptions,
+    keeping: Keeping,
+    as_json: AsJson = False,
+    report: Report = None,
 ) -> None:
     """Combine the experts row by row, and write each row's prediction and weights as CSV.
 
@@ -61,8 +65,8 @@ def run(
     if keeping.output == "-":
         keeping = replace(keeping, output=None)
     beside = state.companions(keeping.state) if keeping.state else ()
-    terminal.require_separate([keeping.output, keeping.state, *beside], [file, rule.file])
-    summary = _run(file, source, rule, keeping, [])
+    terminal.require_separate([keeping.output, keeping.state, *beside, report], [file, rule.file])
+    summary = _run(file, source, rule, keeping, report)
     _show(summary, as_json, beside_rows=not keeping.output)
 
 
@@ -84,8 +88,9 @@ def _show(summary: "Summary", as_json: bool, beside_rows: bool) -> None:
 
 
 def _run(
-    file: str, source: InputOptions, rule: AlgorithmOptions, keeping: Keeping, observers: list["Observer"]
+    file: str, source: InputOptions, rule: AlgorithmOptions, keeping: Keeping, report: str | None
 ) -> "Summary":
+    from regretlab import reports
     from regretlab.runner import jobs, state
     from regretlab.runner.output import CsvWriter
 
@@ -96,21 +101,33 @@ def _run(
             stack.enter_context(state.locked(keeping.state))
             old, path = state.State.load(keeping.state), str(copy)
             source = _resumed(source, old) if old else source
+        recorders = [reports.Recorder(source)] if report else []
         with _writing(keeping.output) as write:
             writer = CsvWriter(write, to_terminal=not keeping.output and sys.stdout.isatty())
             done = jobs.run_file(
                 path,
                 source,
                 partial(_recipe, rule, old),
-                [writer, *observers],
+                [writer, *recorders],
                 state=old,
                 digest=digest,
                 identity=keeping.identity,
             )
+        if report:
+            write_page(report, reports.run_page(title_of(file), done.summary, recorders[0]))
         # Only now, with the output complete: a job killed before this can simply be run again.
         if keeping.state and digest and not done.is_retry:
             state.save(keeping.state, done.runner, asdict(source), digest, old)
     return done.summary
+
+
+def title_of(file: str) -> str:
+    return "standard input" if file == "-" else file
+
+
+def write_page(path: str, page: str) -> None:
+    with _writing(path) as write:
+        write(page.encode())
 
 
 @contextmanager

@@ -1,0 +1,109 @@
+"""The pages of audits and of a search for a counterexample."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from regretlab.reference.claims import Verdict
+from regretlab.reference.problem import Problem
+from regretlab.reference.wording import count
+from regretlab.reports import charts
+from regretlab.reports.audit_figures import audit_panels, averaged
+from regretlab.reports.bins import Bins
+from regretlab.reports.canvas import Drawing, Panel, panels
+from regretlab.reports.pages import MOST_DRAWN, Line, Page, Section, page_of
+from regretlab.verify.results import NOTHING_WRONG, SOMETHING_WRONG, UNDECIDED, Audit
+from regretlab.verify.search.outcome import Counterexample, Falsification
+from regretlab.verify.summary import headline, segments_of, sides_of, summary
+
+# A title, a result, its problem, and the keywords that `verify.audit` got.
+Audited = tuple[str, Audit, Problem, Mapping[str, Any]]
+_WORST_FIRST = {SOMETHING_WRONG: Verdict.VIOLATED, UNDECIDED: Verdict.UNDECIDED, NOTHING_WRONG: Verdict.HOLDS}
+_MOST_LISTED = 1000
+
+
+def audit_page(audits: Sequence[Audited]) -> Page:
+    """Of several audits, those with a fault come first, and only the first few are shown in full."""
+    ranked = sorted(audits, key=lambda each: list(_WORST_FIRST).index(each[1].exit_status))
+    shown = ranked[:MOST_DRAWN]
+    sections = [_section(*each) for each in shown]
+    results = (result for _, audit, _, _ in shown for result in audit.claims)
+    claims = {result.id: result.claim for result in results if result.verdict != Verdict.NOT_APPLICABLE}
+    if len(audits) == 1:
+        title, sections = sections[0].title, [replace(sections[0], title="")]
+    else:
+        title, sections = count(len(audits), "audit"), [_overview(ranked), *sections]
+    return page_of(title, sections, list(claims.values()))
+
+
+def _overview(ranked: Sequence[Audited]) -> Section:
+    statuses = [audit.exit_status for _, audit, _, _ in ranked]
+    tally = [f"{statuses.count(key):,} {word}" for key, word in _WORST_FIRST.items() if key in statuses]
+    lines = [
+        Line(title, _WORST_FIRST[audit.exit_status], [headline(audit)])
+        for title, audit, _, _ in ranked[:_MOST_LISTED]
+    ]
+    text = f"The first {MOST_DRAWN} follow in full; --json has all." * (len(ranked) > MOST_DRAWN)
+    return Section("", f"Verdicts: {', '.join(tally)}.", statuses[0], ("input", "verdict", ""), lines, text)
+
+
+def _section(title: str, audit: Audit, problem: Problem, arguments: Mapping[str, Any]) -> Section:
+    setting, regrets, claims, _ = summary(audit).plain.split("\n\n")
+    heading, _, setting = setting.partition("\n")
+    unchecked = [line.strip() for line in claims.splitlines() if line.startswith("  not applicable: ")]
+    return Section(
+        f"{title}: {heading}" if title else heading,
+        headline(audit),
+        audit.exit_status,
+        ("claim", "verdict", "slack", "left and right side", "closest at"),
+        list(_verdicts(audit)),
+        "\n\n".join(filter(None, [f"Setting\n{setting}", regrets, "\n".join(unchecked)])),
+        list(audit_panels(audit, problem, arguments).values()),
+    )
+
+
+def _verdicts(audit: Audit) -> Iterator[Line]:
+    for result in audit.claims:
+        if result.verdict == Verdict.NOT_APPLICABLE:
+            continue
+        slack, witness = result.slack.shown(6) if result.slack else "infinite", result.witness
+        if witness is None:
+            yield Line(result.id, result.verdict, [slack, "", "the bound is infinite"])
+        else:
+            where = result.scope if witness.segments is None else segments_of(witness.segments)
+            trivial = "; trivial, as no weights could exceed it" * result.trivial
+            yield Line(result.id, result.verdict, [slack, sides_of(witness), f"{where}{trivial}"])
+        if (own := result.comparator) and own is not witness:
+            slack = own.slack.shown(6) if own.slack else "infinite"
+            yield Line("", own.verdict, [slack, sides_of(own), "the given comparator"])
+
+
+def falsify_page(result: Falsification) -> Page:
+    verdict = {
+        SOMETHING_WRONG: "Refuted: the counterexample is certified in ball arithmetic.",
+        NOTHING_WRONG: f"Not refuted in {count(result.cases, 'case')}, which is no proof.",
+        UNDECIDED: "Unchecked: no case met the conditions with a finite bound.",
+    }[result.exit_status]
+    drawn = counterexample_panels(result.counterexample) if result.counterexample else {}
+    # A search that finds nothing has not earned the colour of a certified verdict.
+    section = Section("", verdict, result.exit_status or None, text=str(result), panels=list(drawn.values()))
+    return page_of(f"Search for a counterexample to {result.claim.id}", [section], [result.claim])
+
+
+def counterexample_panels(found: Counterexample) -> dict[str, Panel]:
+    assert found.audit is not None
+    arguments, quantity = found.audit_arguments(), "forecast" if found.claim.exp_concave else "loss"
+    problem = Problem.of(
+        found.losses,
+        arguments.get("outcomes"),
+        loss=arguments.get("loss"),
+        gradient=arguments.get("gradient"),
+    )
+
+    def cells() -> Drawing:
+        bins = Bins.of(found.losses.floats())
+        return charts.table(bins, found.losses.names, quantity), f"Each expert's {quantity}.{averaged(bins)}"
+
+    names = ["weights", "tightest" if found.comparator is None else "comparator"]
+    drawn = audit_panels(found.audit, problem, arguments, names)
+    return {"losses": panels({"The counterexample": cells})[0], **drawn}
