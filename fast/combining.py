@@ -16,6 +16,7 @@ from regretlab.fast.spaces import LOGS, Array, Logarithm, Logs
 from regretlab.fast.stretches import padded, stretch_length
 from regretlab.reference import limits, progress, timing
 from regretlab.reference.algorithms.base import Algorithm
+from regretlab.reference.notebook import run_html
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class Run:
     @property
     def total_loss(self) -> Array:
         return np.nansum(self.losses, axis=-1)
+
+    _repr_html_ = run_html
 
 
 class Position(NamedTuple):

@@ -15,6 +15,7 @@ from regretlab.reference.exact import fraction
 from regretlab.reference.feedback import feed
 from regretlab.reference.learner import normalised, trace
 from regretlab.reference.losses import LINEAR
+from regretlab.reference.notebook import run_html
 from regretlab.reference.numbers import BALLS, RATIONALS, Floats, Numbers, Symbolic, as_fraction
 from regretlab.reference.precision import DEFAULT_DIGITS, bits_for, certify, working_precision
 from regretlab.reference.problem import Problem
@@ -39,6 +40,8 @@ class Run:
     losses: Array
     predictions: Array
     total_loss: Any
+
+    _repr_html_ = run_html
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from regretlab.reference import runs
 from regretlab.reference.algorithms.base import Algorithm
 from regretlab.reference.errors import InputError
 from regretlab.reference.files import replacing
+from regretlab.reference.notebook import text_html
 from regretlab.reference.shapes import Array
 from regretlab.reference.wording import count, listed, printable
 from regretlab.verify.results import NOTHING_WRONG
@@ -192,6 +193,8 @@ class Report:
 
     def __repr__(self) -> str:
         return self.summary().plain
+
+    _repr_html_ = text_html
 
     def raise_for_failure(self) -> None:
         __tracebackhide__ = True

@@ -10,6 +10,7 @@ from typing import Any
 from regretlab.reference.algorithms.base import Algorithm
 from regretlab.reference.claims import Claim, Verdict
 from regretlab.reference.enclosure import Enclosure
+from regretlab.reference.notebook import text_html
 
 FORMAT = 1
 NOTHING_WRONG, SOMETHING_WRONG, BAD_INPUT, UNDECIDED = range(4)
@@ -171,6 +172,7 @@ class Audit:
         return summary(self).plain
 
     __repr__ = __str__
+    _repr_html_ = text_html
 
 
 def as_json(value: Any) -> Any:

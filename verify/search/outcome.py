@@ -10,6 +10,7 @@ from typing import Any
 from regretlab.reference.algorithms.base import Algorithm
 from regretlab.reference.budget import Budget
 from regretlab.reference.claims import Claim
+from regretlab.reference.notebook import text_html
 from regretlab.reference.table import Table
 from regretlab.reference.wording import count, listed, printable
 from regretlab.verify.results import (
@@ -171,6 +172,7 @@ class Falsification:
         )
 
     __repr__ = __str__
+    _repr_html_ = text_html
 
 
 def as_text(table: Table) -> list[list[str]]:
