@@ -32,7 +32,9 @@ def fraction(value: Any) -> Fraction:
 
 def _text_ratio(text: str) -> tuple[int, int]:
     if len(text) > limits.CELL_DIGITS:
-        raise InputError(f"a number of {len(text):,} characters is past the limit of {limits.CELL_DIGITS:,}")
+        raise limits.LimitError(
+            f"a number of {len(text):,} characters is past the limit of {limits.CELL_DIGITS:,}"
+        )
     if text.count("/") == 1:
         top, bottom = map(fraction, text.split("/"))
         if not bottom:
@@ -47,5 +49,5 @@ def _text_ratio(text: str) -> tuple[int, int]:
     if not number.is_finite():
         raise InputError(f"{text!r} is not a finite number")
     if abs(number.adjusted()) > limits.EXPONENT:
-        raise InputError(f"the exponent of {text!r} is past the limit of {limits.EXPONENT:,}")
+        raise limits.LimitError(f"the exponent of {text!r} is past the limit of {limits.EXPONENT:,}")
     return number.as_integer_ratio()

@@ -29,7 +29,7 @@ def _power(base: sympy.Expr, exponent: sympy.Expr) -> sympy.Expr:
     )
     bits = max((max(abs(number.p), number.q).bit_length() for number in inside), default=base != sympy.E)
     if size * int(bits) > limits.POWER_BITS:
-        raise InputError(f"a power in it is past the limit of {limits.POWER_BITS:,} bits")
+        raise limits.LimitError(f"a power in it is past the limit of {limits.POWER_BITS:,} bits")
     return base**exponent
 
 
@@ -121,7 +121,7 @@ def _bounded(node: sympy.Expr) -> sympy.Expr:
                 continue
             limit = BALLS.number(Fraction(10)) ** (2 * limits.EXPONENT)
             if size > limit or 0 < size < 1 / limit:
-                raise InputError(
+                raise limits.LimitError(
                     f"a part of it is outside 1e-{2 * limits.EXPONENT} to 1e{2 * limits.EXPONENT}"
                 )
             return node
@@ -161,7 +161,7 @@ class _Parser:
 
     def _build(self, node: ast.expr, depth: int = 0) -> sympy.Expr:
         if depth > _DEEPEST:
-            raise InputError(f"it is nested deeper than the limit of {_DEEPEST}")
+            raise limits.LimitError(f"it is nested deeper than the limit of {_DEEPEST}")
 
         def apply(function: Callable[..., sympy.Expr], *parts: ast.expr) -> sympy.Expr:
             return _bounded(function(*(self._build(part, depth + 1) for part in parts)))

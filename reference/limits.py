@@ -20,6 +20,15 @@ RATIONAL_BITS = 20_000_000
 PRECISION_BITS = 2**16
 
 
+class LimitError(InputError):
+    """The request may be sound, but it is too large."""
+
+
+def is_past_limit(error: BaseException | None) -> bool:
+    """Whether a limit caused this error, however its message was reworded on the way."""
+    return error is not None and (isinstance(error, LimitError) or is_past_limit(error.__context__))
+
+
 def precision_cap(cells: int) -> int:
     """The most bits that a run of this size may use, so that an exact tie cannot run for hours."""
     return min(PRECISION_BITS, 2**23 // isqrt(cells))
@@ -27,7 +36,7 @@ def precision_cap(cells: int) -> int:
 
 def require_within(size: int, limit: int, what: str) -> None:
     if size > limit:
-        raise InputError(f"{what} is {size:,}, past the limit of {limit:,}")
+        raise LimitError(f"{what} is {size:,}, past the limit of {limit:,}")
 
 
 def require_quadratic(rounds: int, experts: int, who: str) -> None:
