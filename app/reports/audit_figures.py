@@ -90,7 +90,7 @@ def _given(given: Any, replay: Replay) -> Drawing:
     comparator = Comparator.of(given, problem.cells.rows(problem.starts))
     claim, bound = claim_named(regret.claim) if regret.claim else None, regret.bound
     value, linear = regret.value, False
-    for result in filter(_is_on_regret, replay.audit.claims):  # a bound that it breaks is of more interest
+    for result in filter(is_on_regret, replay.audit.claims):  # a bound that it breaks is of more interest
         if (sides := result.comparator) and sides.verdict == Verdict.VIOLATED:
             claim, value, bound, linear = (
                 result.claim,
@@ -102,7 +102,7 @@ def _given(given: Any, replay: Replay) -> Drawing:
     return chart, f"The regret ends at {value.shown(6)}. {remark}"
 
 
-def _is_on_regret(result: ClaimResult) -> bool:
+def is_on_regret(result: ClaimResult) -> bool:
     """The sides of other claims are in other units."""
     return bool(result.claim.left == symbol("R"))
 
@@ -110,7 +110,7 @@ def _is_on_regret(result: ClaimResult) -> bool:
 def _tightest(replay: Replay) -> Drawing:
     candidates = [
         (result.witness, result.claim, result.slack.lo)
-        for result in filter(_is_on_regret, replay.audit.claims)
+        for result in filter(is_on_regret, replay.audit.claims)
         if result.witness and result.witness.segments and result.slack
     ]
     if not candidates:
@@ -181,7 +181,7 @@ def _switches(replay: Replay) -> Drawing:
 
 def _landscape(replay: Replay) -> Drawing:
     algorithm = replay.audit.algorithm
-    grid = _grid(algorithm.parameters())
+    grid = _grid({name: algorithm.parameters()[name] for name in algorithm.parameter_names()})
     if not grid:
         raise NotDrawnError("the algorithm has no constant eta, epsilon or alpha to vary")
     if _cost(replay, grid) > _MOST_SWEPT_CELLS:

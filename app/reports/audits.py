@@ -1,5 +1,6 @@
 """The pages of audits and of a search for a counterexample."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,7 +9,7 @@ from regretlab.reference.claims import Verdict
 from regretlab.reference.problem import Problem
 from regretlab.reference.wording import count
 from regretlab.reports import charts
-from regretlab.reports.audit_figures import audit_panels, averaged
+from regretlab.reports.audit_figures import audit_panels, averaged, is_on_regret
 from regretlab.reports.bins import Bins
 from regretlab.reports.canvas import Drawing, Panel, panels
 from regretlab.reports.pages import MOST_DRAWN, Line, Page, Section, page_of
@@ -50,14 +51,15 @@ def _overview(ranked: Sequence[Audited]) -> Section:
 def _section(title: str, audit: Audit, problem: Problem, arguments: Mapping[str, Any]) -> Section:
     setting, regrets, claims, _ = summary(audit).plain.split("\n\n")
     heading, _, setting = setting.partition("\n")
-    unchecked = [line.strip() for line in claims.splitlines() if line.startswith("  not applicable: ")]
+    unchecked = re.findall(r"^  not applicable: (.*)", claims, re.MULTILINE)
     return Section(
         f"{title}: {heading}" if title else heading,
         headline(audit),
         audit.exit_status,
         ("claim", "verdict", "slack", "left and right side", "closest at"),
         list(_verdicts(audit)),
-        "\n\n".join(filter(None, [f"Setting\n{setting}", regrets, "\n".join(unchecked)])),
+        f"Setting\n{setting}\n\n{regrets}",
+        unchecked,
         list(audit_panels(audit, problem, arguments).values()),
     )
 
@@ -104,6 +106,8 @@ def counterexample_panels(found: Counterexample) -> dict[str, Panel]:
         bins = Bins.of(found.losses.floats())
         return charts.table(bins, found.losses.names, quantity), f"Each expert's {quantity}.{averaged(bins)}"
 
-    names = ["weights", "tightest" if found.comparator is None else "comparator"]
+    names = ["weights"]
+    if is_on_regret(found.audit.claims[0]):
+        names.append("tightest" if found.comparator is None else "comparator")
     drawn = audit_panels(found.audit, problem, arguments, names)
     return {"losses": panels({"The counterexample": cells})[0], **drawn}

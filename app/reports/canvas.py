@@ -21,6 +21,7 @@ BLUE, RED, GREY, INK = COLOURS[0], COLOURS[5], "#c4c8cc", "#1f2328"
 _LONGEST_NAME = 24
 # Matplotlib takes differences and multiples of an axis's ends.
 _LARGEST_DRAWN = 1e300
+_TOO_LARGE = "its numbers are too large for floats"
 _STYLE = {
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -77,6 +78,8 @@ def panels(drawers: Mapping[str, Callable[[], Drawing]]) -> list[Panel]:
                 found.append(Panel(title, *draw()))
         except (NotDrawnError, InputError) as reason:
             found.append(Panel(title, None, f"Not drawn: {reason}."))
+        except OverflowError:
+            found.append(Panel(title, None, f"Not drawn: {_TOO_LARGE}."))
     return found
 
 
@@ -98,4 +101,4 @@ def literal(name: str, longest: int = _LONGEST_NAME) -> str:
 
 def require_drawable(*arrays: Array) -> None:
     if any((abs(values) > _LARGEST_DRAWN).any() for values in arrays):
-        raise NotDrawnError("its numbers are too large for floats")
+        raise NotDrawnError(_TOO_LARGE)

@@ -145,7 +145,7 @@ def _plot(axes: Axes, x: Array, lines: Mapping[str, Array], colours: Sequence[st
 
 
 def _legend(axes: Axes, handles: Sequence[Any], labels: Sequence[str]) -> None:
-    axes.legend(list(handles), labels, loc="upper left", bbox_to_anchor=(1.01, 1), borderaxespad=0)
+    axes.legend(list(handles), labels, loc="upper left", bbox_to_anchor=(1.02, 1), borderaxespad=0)
 
 
 def _counting(axes: Axes, unit: str) -> None:

@@ -45,6 +45,8 @@ class Section:
     header: Sequence[str] = ()
     lines: Sequence[Line] = ()
     text: str = ""
+    # The claims that do not apply, and why.
+    asides: Sequence[str] = ()
     panels: Sequence[Panel] = ()
 
 
