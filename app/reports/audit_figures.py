@@ -21,7 +21,7 @@ from regretlab.reports import charts
 from regretlab.reports.bins import MOST_BINS, Bins
 from regretlab.reports.bounds import bound_so_far
 from regretlab.reports.canvas import Drawing, NotDrawnError, Panel, panels
-from regretlab.reports.replay import Replay, ends_at, masses_of
+from regretlab.reports.replay import Replay, ends_at
 from regretlab.verify.logs import WeightLog
 from regretlab.verify.results import Audit, ClaimResult
 from regretlab.verify.summary import segments_of, sides_of
@@ -61,6 +61,7 @@ def averaged(bins: Bins) -> str:
 
 def _weights(replay: Replay) -> Drawing:
     problem, shifting, played = replay.problem, replay.audit.regret["shifting"], Bins.of(replay.weights)
+    replay.require_faithful()
     path, caption = None, ""
     if shifting.path:
         columns = [replay.audit.experts.index(each.expert) for each in shifting.path]
@@ -134,7 +135,7 @@ def _race(
     strips: bool = False,
 ) -> Drawing:
     """Regret and bound over time, each checked to end at its certified value."""
-    curve, masses = replay.regret(comparator, linear), masses_of(comparator)
+    curve, masses = replay.regret(comparator, linear), comparator.mass.floats()
     replay.require(curve, regret)
     rounds = _rounds_around(masses)
     limits, remark = (
@@ -181,18 +182,19 @@ def _switches(replay: Replay) -> Drawing:
 
 def _landscape(replay: Replay) -> Drawing:
     algorithm = replay.audit.algorithm
-    grid = _grid({name: algorithm.parameters()[name] for name in algorithm.parameter_names()})
+    own = algorithm.parameter_names()
+    grid = _grid({name: value for name, value in algorithm.parameters().items() if name in own})
     if not grid:
         raise NotDrawnError("the algorithm has no constant eta, epsilon or alpha to vary")
     if _cost(replay, grid) > _MOST_SWEPT_CELLS:
         grid = {name: values[::2] for name, values in grid.items()}
     if _cost(replay, grid) > _MOST_SWEPT_CELLS:
         raise NotDrawnError("a grid of runs would take long on this input; regretlab tune --report draws one")
-    if replay.log is None:
-        replay.weights  # noqa: B018 - refuses if floats cannot follow even the audited run
+    replay.require_faithful()
     family = algorithm if isinstance(algorithm, GeneralizedShare) else type(algorithm)
     fixed = {name: value for name, value in algorithm.settings().items() if name not in (*grid, "rule")}
-    totals = fast.sweep(family, replay.cells, **replay.arguments | fixed | grid).total_loss
+    arguments: dict[str, Any] = replay.arguments | fixed | grid
+    totals = fast.sweep(family, replay.cells, **arguments).total_loss
     chart = charts.landscape(grid, totals / len(replay.cells), {"audited": algorithm})
     return chart, f"The mean loss that other parameters would have had, known only in hindsight. {DRAWN}"
 

@@ -16,10 +16,8 @@ from regretlab.reference.numbers import BALLS
 from regretlab.reference.precision import working_precision
 from regretlab.reference.shapes import Array
 from regretlab.reference.symbols import COMPARATOR_TOTALS
-from regretlab.reports.replay import Replay, masses_of
+from regretlab.reports.replay import MOST_CELLS_IN_BALLS, Replay
 
-# Schedules and measured constants come from a second run in balls, which is worth its time up to here.
-_MOST_TRACED_CELLS = 300_000
 _BITS = 256
 _UNTRACED = Trace(np.empty(0), np.empty(0), {}, {}, None, None)
 
@@ -32,7 +30,7 @@ def bound_so_far(claim: Claim, comparator: Comparator, replay: Replay) -> Array 
         evidence = _evidence(claim, replay)
         if evidence is None:
             return None
-        sizes, masses = sizes_by_expert(evidence), masses_of(comparator)
+        sizes, masses = sizes_by_expert(evidence), comparator.mass.floats()
         charged = np.zeros(len(masses))
         for expert, mass in zip(comparator.experts, masses.T, strict=True):
             values = {"delta": Fraction(0), **(sizes[expert] if claim.any_prior else {})}
@@ -46,8 +44,8 @@ def _evidence(claim: Bound, replay: Replay) -> Evidence | None:
     known = {"d", "T", "delta", *audit.algorithm.parameters(), *map(str, COMPARATOR_TOTALS)}
     if set(map(str, claim.bound.free_symbols)) <= known:
         losses, traced = problem.cells.rows(problem.starts), _UNTRACED
-    elif replay.cells.size <= _MOST_TRACED_CELLS:
-        losses = feed(audit.algorithm, problem, replay.log and replay.log.played(problem)).by_round
+    elif replay.cells.size <= MOST_CELLS_IN_BALLS:  # schedules and measured constants need the run itself
+        losses = feed(audit.algorithm, problem, replay.log.played(problem) if replay.log else None).by_round
         traced = trace(audit.algorithm, losses, BALLS)
     else:
         return None

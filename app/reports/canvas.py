@@ -77,7 +77,8 @@ def panels(drawers: Mapping[str, Callable[[], Drawing]]) -> list[Panel]:
             with styled():
                 found.append(Panel(title, *draw()))
         except (NotDrawnError, InputError) as reason:
-            found.append(Panel(title, None, f"Not drawn: {reason}."))
+            cause = str(reason).partition("\n")[0].rstrip(".")
+            found.append(Panel(title, None, f"Not drawn: {cause}."))
         except OverflowError:
             found.append(Panel(title, None, f"Not drawn: {_TOO_LARGE}."))
     return found

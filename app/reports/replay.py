@@ -10,8 +10,10 @@ import numpy as np
 
 from regretlab import fast
 from regretlab.fast.charging import Charging, charges
+from regretlab.reference import runs
 from regretlab.reference.comparator import Comparator
 from regretlab.reference.enclosure import Enclosure
+from regretlab.reference.errors import InputError
 from regretlab.reference.losses import LINEAR
 from regretlab.reference.paths import Stretch
 from regretlab.reference.problem import Problem
@@ -22,15 +24,14 @@ from regretlab.verify.results import Audit, Segment
 
 # A gap of this share of a curve's height is less than a pixel.
 _UNSEEN = 1e-3
+# Where floats will not do, a second run in balls is worth its time up to here.
+MOST_CELLS_IN_BALLS = 300_000
+_DIGITS = 8
 
 
 def ends_at(curve: Array, certified: Enclosure, least_height: float = 0) -> bool:
     height = max(abs(curve).max(), least_height)
     return bool(np.isfinite(height) and abs(curve[-1] - float(certified)) <= _UNSEEN * height)
-
-
-def masses_of(comparator: Comparator) -> Array:
-    return comparator.mass.floats()
 
 
 @dataclass(frozen=True)
@@ -57,22 +58,27 @@ class Replay:
         }
 
     @cached_property
-    def _played(self) -> Array:
+    def weights(self) -> Array:
+        """By row, on the awake experts."""
         if self.log is not None:
             logged = self.log.played(self.problem).floats()
             return np.asarray(logged / logged.sum(axis=1, keepdims=True))
         if self.audit.conformance:
             raise NotDrawnError("the audit is of logged weights; give them again as weights=...")
-        return np.asarray(fast.combine(self.audit.algorithm, self.cells, **self.arguments).weights[:-1])
+        algorithm, cells = self.audit.algorithm, self.cells
+        try:
+            return np.asarray(fast.combine(algorithm, cells, **self.arguments).weights[:-1])
+        except InputError:  # such as a user's rule that branches on its weights, which JAX cannot trace
+            if cells.size > MOST_CELLS_IN_BALLS:
+                raise
+            return runs.solve(algorithm, self.problem, _DIGITS, "certified").weights[:-1].astype(float)
 
-    @cached_property
-    def weights(self) -> Array:
-        """By row, provided that they give the audit's static regret."""
+    def require_faithful(self) -> None:
+        """Refuse unless the weights give the audit's static regret."""
         static = self.audit.regret["static"]
         assert static.value is not None
         column = self.audit.experts.index(static.expert)
         self.require(np.cumsum(self._own[0] - self._own[1][:, column]), static.value)
-        return self._played
 
     def require(self, regret: Array, certified: Enclosure) -> None:
         # A regret that is exactly 0 is drawn as rounding errors.
@@ -84,7 +90,7 @@ class Replay:
         functions = Charging(self.problem.loss, gradient).functions(np)
         outcomes = self.arguments["outcomes"]
         outcomes = np.zeros((len(self.cells), 1)) if outcomes is None else outcomes[:, None]
-        combined = np.nansum(self._played * self.cells, axis=1, keepdims=True)
+        combined = np.nansum(self.weights * self.cells, axis=1, keepdims=True)
         experts = charges(np, functions, gradient, combined, self.cells, outcomes)
         return functions[0](combined, outcomes)[:, 0], experts
 
@@ -95,7 +101,7 @@ class Replay:
     @cached_property
     def _fed(self) -> tuple[Array, Array]:
         experts = self._charged(True)[1] if self.problem.gradient else self._own[1]
-        return (self._played * experts).sum(axis=1), experts
+        return (self.weights * experts).sum(axis=1), experts
 
     def _by_round(self, rows: Array) -> Array:
         return np.add.reduceat(rows, self.problem.starts) if self.problem.has_blocks else rows
@@ -104,7 +110,7 @@ class Replay:
         """After each round: in the linear losses that the algorithm was fed, or else in its own."""
         learner, experts = self._fed if linear else self._own
         gains = self._by_round(learner[:, None] - experts[:, comparator.experts])
-        return np.asarray((gains * masses_of(comparator)).sum(axis=1).cumsum())
+        return np.asarray((gains * comparator.mass.floats()).sum(axis=1).cumsum())
 
     def fed_losses(self, expert: int) -> Array:
         return self._by_round(self._fed[1][:, expert])

@@ -87,16 +87,18 @@ class Recorder:
 def run_page(title: str, summary: Summary, recorder: Recorder) -> Page:
     text = "\n\n".join([run_text(summary), *map(printable, warnings_of(summary))])
     sections = [Section("", _outcome("Mean loss", summary.score), text=text)]
-    for name, track in recorder.tracks.items():
+    for index, (name, track) in enumerate(recorder.tracks.items()):
         drawn = track.panels(recorder.reading.outcome is not None)
-        sections.append(Section(f"Series {name}" if summary.series else "", panels=drawn))
+        sections.append(
+            Section(_heading(name if summary.series else None, index, len(summary.series)), panels=drawn)
+        )
     return page_of(f"Run on {title}", sections)
 
 
 def tune_page(title: str, landscapes: Sequence[Landscape]) -> Page:
     sections = [
         Section(
-            "" if found.series is None else f"Series {found.series} ({index + 1} of {len(landscapes):,})",
+            _heading(found.series, index, len(landscapes)),
             _outcome(
                 f"In hindsight, {parameters_of(found.best)} had mean loss" if found.grid else "Mean loss",
                 found.score,
@@ -109,6 +111,10 @@ def tune_page(title: str, landscapes: Sequence[Landscape]) -> Page:
     return page_of(f"Tuning on {title}", sections)
 
 
+def _heading(series: str | None, index: int, total: int) -> str:
+    return "" if series is None else f"Series {series} ({index + 1} of {total:,})"
+
+
 def _landscape(found: Landscape) -> Drawing:
     if not found.grid:
         raise NotDrawnError("no parameter was left out, so there is none to vary")
@@ -117,7 +123,7 @@ def _landscape(found: Landscape) -> Drawing:
     )
     return (
         chart,
-        f"White marks are tunings that need no hindsight; one beyond the grid is at its edge. {DRAWN}",
+        f"White marks are the theorems' tunings; one beyond the grid is at its edge. {DRAWN}",
     )
 
 

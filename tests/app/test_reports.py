@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from support import ROOT
 
-from regretlab import FixedShare, Hedge, InputError, fast, reference, reports, verify
+from regretlab import FixedShare, GeneralizedShare, Hedge, InputError, fast, reference, reports, verify
 from regretlab.reference import Bound
 from regretlab.reference.algorithms import families
 from regretlab.reports.bins import MOST_BINS, Bins
@@ -77,6 +77,14 @@ def test_a_rule_and_a_claim_of_ones_own():
     figures = drawn(rule, LOSSES, eta=1, claims=[claim])
     assert len(figures) == 5, figures.captions
     assert "floor-bound: what it has charged so far" in figures.captions["tightest"]
+
+
+def test_a_rule_that_jax_cannot_trace_is_drawn_from_the_reference():
+    def branching(ops, step):
+        return step.v if step.v[0] > 0 else step.v[::-1]
+
+    own, hedge = (drawn(each, TURNS, eta=1)["regret"] for each in (GeneralizedShare(branching), Hedge))
+    assert np.allclose(bound_and_regret(own)[0], bound_and_regret(hedge)[0])  # neither has a finite bound
 
 
 def test_logged_weights_are_drawn_in_place_of_the_algorithms():
