@@ -1,16 +1,27 @@
 """regretlab audit"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from regretlab.cli import terminal
-from regretlab.cli.options import AlgorithmOptions, AsJson, InputOptions, Jobs, Scheduler, option
+from regretlab.cli.options import (
+    AlgorithmOptions,
+    AsJson,
+    Cells,
+    Certificate,
+    InputOptions,
+    Jobs,
+    Report,
+    Scheduler,
+    option,
+)
 from regretlab.reference.errors import InputError
 
 if TYPE_CHECKING:
+    from regretlab.certificates import Origin
     from regretlab.cli.series import Series
     from regretlab.reference.budget import Budget
     from regretlab.verify import Audit
@@ -66,6 +77,12 @@ class Questions:
     ] = None
     digits: Annotated[int, option("Claims", "Digits to certify. Default: 30.", metavar="N")] = 30
 
+    @property
+    def files(self) -> list[str | None]:
+        """What the options may name as files."""
+        code = [name.rpartition(":")[0] for name in self.claim or ()]
+        return [self.discount, self.comparator, self.weights, *code]
+
     def budget(self, rounds: int) -> "Budget | None":
         from regretlab.reference.budget import Budget
         from regretlab.verify.auditing import DEFAULT_SWITCHES
@@ -75,7 +92,9 @@ class Questions:
         usual = Budget.for_switches(
             DEFAULT_SWITCHES if self.switches is None else max(self.switches, 0), rounds
         )
-        return Budget(self.m0 or usual.m0, self.u0 or usual.U0, self.l0)
+        return Budget(
+            usual.m0 if self.m0 is None else self.m0, usual.U0 if self.u0 is None else self.u0, self.l0
+        )
 
     def arguments(self, series: "Series") -> dict[str, Any]:
         """For `verify.audit`, with the files that the options name read."""
@@ -87,11 +106,13 @@ class Questions:
             "switches": self.switches,
             "window": self.window,
             "discount": None if self.discount is None else side_files.discount(self.discount),
-            "comparator": self.comparator and side_files.comparator(self.comparator, problem.cells.names),
+            "comparator": None
+            if self.comparator is None
+            else side_files.comparator(self.comparator, problem.cells.names),
             "budget": self.budget(problem.scored.rounds),
             "tune_for": self.tune_for.value,
             "claims": [plugins.claim(name) for name in self.claim] if self.claim else None,
-            "weights": self.weights and side_files.weight_log(self.weights, series),
+            "weights": None if self.weights is None else side_files.weight_log(self.weights, series),
             "dtype": self.dtype,
             "seed": self.seed,
             "digits": self.digits,
@@ -107,6 +128,8 @@ def audit(
     rule: AlgorithmOptions,
     questions: Questions,
     as_json: AsJson = False,
+    report: Report = None,
+    certificate: Certificate = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
 ) -> None:
@@ -117,6 +140,9 @@ def audit(
     from regretlab.cli.series import read_series
     from regretlab.verify.parallel import spread
 
+    terminal.require_separate([report, certificate], [*files, rule.file, *questions.files])
+    # Files are hashed before the work, during which they could change.
+    origins = {file: _origin(file, source, rule, questions) for file in files} if certificate else {}
     with terminal.showing_progress():
         all_series = [series for file in files for series in read_series(file, source, questions.digits)]
         several = len(files) > 1 or source.by is not None
@@ -132,7 +158,12 @@ def audit(
         if sum(series.problem.cells.numerators.size for series in all_series) < _CELLS_WORTH_SPREADING:
             jobs = jobs or 1
         audits = list(spread(_Work.run, work, jobs, scheduler))
-    _show(all_series, audits, several, as_json)
+    done = list(zip(all_series, audits, work, strict=True))
+    with terminal.then(lambda: _show(all_series, audits, several, as_json)):
+        if certificate:
+            _write_certificate(certificate, done, origins)
+        if report:
+            _write_report(report, done)
     raise typer.Exit(min((each.exit_status for each in audits if each.exit_status), default=0))
 
 
@@ -150,6 +181,39 @@ class _Work:
             return audit(self.recipe, self.problem, **self.arguments)
         except InputError as error:
             raise InputError(f"{self.title}: {error}" if self.title else str(error)) from None
+
+
+def _origin(file: str, source: InputOptions, rule: AlgorithmOptions, questions: Questions) -> "Origin":
+    from regretlab.certificates import Code, DataFile, Origin
+
+    price_digits = questions.digits if source.input == Cells.PRICES else None
+    data = DataFile.of(file, source.selection(), source.by, price_digits)
+    return Origin("", data, Code.of(rule.algorithm), [Code.of(name) for name in questions.claim or ()])
+
+
+def _write_certificate(
+    path: str, done: list[tuple["Series", "Audit", _Work]], origins: dict[str, "Origin"]
+) -> None:
+    from regretlab import certificates
+
+    records = []
+    for series, result, work in done:
+        origin = origins[series.file]
+        data = origin.data and replace(origin.data, series=series.name)
+        origin = replace(origin, title=_title(series), data=data)
+        records.append(certificates.record_audit(result, work.problem, work.arguments, origin))
+    certificates.save(path, records)
+
+
+def _write_report(path: str, done: list[tuple["Series", "Audit", _Work]]) -> None:
+    from regretlab import reports
+    from regretlab.reference.files import replacing
+
+    page = reports.audit_page(
+        [(_title(series), result, work.problem, work.arguments) for series, result, work in done]
+    )
+    with replacing(path) as stream:
+        stream.write(page.encode(errors="replace"))
 
 
 def _title(series: "Series") -> str:

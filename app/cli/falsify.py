@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from regretlab.cli import terminal
-from regretlab.cli.options import AlgorithmOptions, AsJson, Jobs, Scheduler, option
+from regretlab.cli.options import AlgorithmOptions, AsJson, Certificate, Jobs, Report, Scheduler, option
 from regretlab.reference.errors import InputError
 
 if TYPE_CHECKING:
+    from regretlab.certificates import Origin
     from regretlab.reference.claims import Claim
+    from regretlab.verify.search import Falsification
 
 
 class Comparators(StrEnum):
@@ -79,6 +81,8 @@ def falsify(
     rule: AlgorithmOptions,
     effort: Effort,
     as_json: AsJson = False,
+    report: Report = None,
+    certificate: Certificate = None,
     save: Annotated[
         Path | None,
         option(
@@ -97,6 +101,10 @@ def falsify(
 
     if save:
         _require_room(save, replay.FILES)
+    saved = [save / name for name in replay.FILES] if save else []
+    claim_file = (statement.claim or "").rpartition(":")[0]
+    terminal.require_separate([report, certificate], [rule.file, claim_file, save, *saved])
+    origin = _origin(statement, rule) if certificate else None
     if rule.prior is not None:
         raise InputError("the search varies the number of experts, so it takes no --prior")
     family = plugins.family(rule.algorithm) if rule.algorithm else None
@@ -111,14 +119,48 @@ def falsify(
             **vars(effort),
         )
     command = None
-    if result.counterexample:
-        folder = save or Path(tempfile.mkdtemp(prefix="regretlab-counterexample-"))
-        command = replay.save(result.counterexample, folder, statement.claim, rule.file and rule.algorithm)
+    with terminal.then(lambda: _show(result, command, as_json)):
+        if result.counterexample:
+            folder = save or Path(tempfile.mkdtemp(prefix="regretlab-counterexample-"))
+            command = replay.save(
+                result.counterexample, folder, statement.claim, rule.file and rule.algorithm
+            )
+        if certificate:
+            _write_certificate(certificate, result, origin)
+        if report:
+            _write_report(report, result)
+    raise typer.Exit(result.exit_status)
+
+
+def _show(result: "Falsification", command: str | None, as_json: bool) -> None:
     if as_json:
         terminal.show_json({**result.to_json(), "replay": command})
     else:
         terminal.show(f"{result}\n\nReplay it:\n  {command}" if command else str(result))
-    raise typer.Exit(result.exit_status)
+
+
+def _origin(statement: StatementOptions, rule: AlgorithmOptions) -> "Origin":
+    from regretlab.certificates import Code, Origin
+
+    return Origin(rule=Code.of(rule.algorithm), claims=[Code.of(statement.claim)])
+
+
+def _write_certificate(path: str, result: "Falsification", origin: "Origin | None") -> None:
+    from regretlab import certificates
+
+    if result.counterexample:
+        certificates.save(path, [certificates.record_counterexample(result.counterexample, origin)])
+    else:
+        terminal.complain(f"no counterexample was found, so there is no certificate; {path} was not written")
+
+
+def _write_report(path: str, result: "Falsification") -> None:
+    from regretlab import reports
+    from regretlab.reference.files import replacing
+
+    page = reports.falsify_page(result)
+    with replacing(path) as stream:
+        stream.write(page.encode(errors="replace"))
 
 
 def _require_room(folder: Path, names: tuple[str, ...]) -> None:

@@ -1,5 +1,6 @@
 """The options that several commands share, and what they mean."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from regretlab.reference.errors import InputError
+from regretlab.reference.exact import fraction
 
 if TYPE_CHECKING:
     from regretlab.reference.tune import Recipe
@@ -74,6 +76,7 @@ class InputOptions:
     ] = None
 
     def __post_init__(self) -> None:
+        _require_values(self, "outcome", "experts", "loss", "block", "by")
         portfolio = self.input in (Cells.PRICES, Cells.RELATIVES)
         if self.outcome and self.input:
             raise InputError("--outcome makes the cells forecasts, so --input does not go with it")
@@ -93,7 +96,7 @@ class InputOptions:
 
     @property
     def block_rows(self) -> int | None:
-        return int(self.block) if self.block and self.block.lstrip("+-").isdecimal() else None
+        return int(fraction(self.block)) if self.block and re.fullmatch(r"[+-]?\d+", self.block) else None
 
     @property
     def block_column(self) -> str | None:
@@ -104,7 +107,8 @@ class InputOptions:
 
         from regretlab.tables import Selection
 
-        experts = tuple(name.strip() for name in next(csv.reader([self.experts]))) if self.experts else ()
+        lines = csv.reader((self.experts or "").splitlines(keepends=True))
+        experts = tuple(name.strip() for line in lines for name in line)
         keys = tuple(name for name in (self.by, self.block_column) if name)
         return Selection(self.outcome, experts, keys, tuple(self.na or ()))
 
@@ -171,6 +175,9 @@ class AlgorithmOptions:
         list[str] | None, option("Algorithm", "A parameter of your own rule.", metavar="NAME=X")
     ] = None
 
+    def __post_init__(self) -> None:
+        _require_values(self, "algorithm")
+
     @property
     def file(self) -> str | None:
         """The file of a user's own rule."""
@@ -194,6 +201,13 @@ class AlgorithmOptions:
         from regretlab.verify import plugins
 
         return Recipe(plugins.family(self.algorithm or default), self.given(experts))
+
+
+def _require_values(options: object, *names: str) -> None:
+    """An unset shell variable must not quietly choose the default."""
+    for name in names:
+        if getattr(options, name) == "":
+            raise InputError(f"--{name} is empty")
 
 
 def assignment(text: str, owner: str) -> tuple[str, str]:

@@ -8,6 +8,7 @@ from regretlab import tables
 from regretlab.cli.series import Series
 from regretlab.reference.errors import InputError
 from regretlab.reference.exact import ratio
+from regretlab.reference.limits import LimitError
 from regretlab.reference.table import Table
 from regretlab.verify.logs import WeightLog
 
@@ -47,6 +48,6 @@ def weight_log(file: str, series: Series) -> WeightLog:
 def _is_number(text: str) -> bool:
     try:
         ratio(text)
-    except InputError:
-        return False
+    except InputError as error:
+        return isinstance(error, LimitError)  # whoever reads it will name the limit
     return True

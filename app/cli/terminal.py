@@ -4,8 +4,8 @@ import json
 import os
 import sys
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +54,18 @@ def show_json(value: Any) -> None:
 
 
 @contextmanager
+def then(show_result: Callable[[], None]) -> Iterator[None]:
+    """Around the writing of files. A closed pipe then costs no file, and a full disk no result."""
+    try:
+        yield
+    except Exception:
+        with suppress(OSError, typer.Exit):
+            show_result()
+        raise
+    show_result()
+
+
+@contextmanager
 def showing_progress() -> Iterator[None]:
     """On a terminal, and only once the work has proved long."""
     if not sys.stderr.isatty():
@@ -80,7 +92,7 @@ def showing_progress() -> Iterator[None]:
 def require_separate(outputs: Iterable[str | Path | None], inputs: Iterable[str | Path | None]) -> None:
     """Before any work: no output may be an input or another output, or lie in a missing folder."""
     taken = [Path(path) for path in inputs if path]
-    for output in (Path(path) for path in outputs if path):
+    for output in (Path(path) for path in outputs if path is not None):
         for other in taken:
             if output.resolve() == other.resolve() or (
                 output.exists() and other.exists() and output.samefile(other)

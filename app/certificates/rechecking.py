@@ -1,0 +1,207 @@
+"""`recheck`: repeat each audit of a certificate to more digits, and compare meanings, not bytes."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+from regretlab.certificates import witnesses
+from regretlab.certificates.crosscheck import Crosscheck
+from regretlab.certificates.findings import Objections, Weight, write_findings
+from regretlab.certificates.notation import FORMAT, MARK, Json, digest, expect
+from regretlab.certificates.questions import Question, read_question
+from regretlab.certificates.sources import MissingFileError, Supplied
+from regretlab.reference import limits
+from regretlab.reference.claims import Claim, Evidence, Verdict
+from regretlab.reference.errors import InputError
+from regretlab.reference.precision import working_precision
+from regretlab.reference.wording import count, printable
+from regretlab.verify.auditing import audit
+from regretlab.verify.results import NOTHING_WRONG, SOMETHING_WRONG, UNDECIDED, Audit
+
+# Enough to see past the recorded ends, and few enough for the grid that the run is rounded to.
+_MORE_DIGITS = 12
+_SHOWN = 20
+_WITNESS_KEYS = ("expert", "first", "last", "path")
+_MALFORMED = (KeyError, IndexError, TypeError, ValueError, AttributeError, OverflowError, RecursionError)
+
+
+@dataclass
+class Recheck:
+    """`faults` are wrong for certain. `doubts` could be neither confirmed nor refuted."""
+
+    faults: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+    # What each audit records, in words.
+    summaries: list[str] = field(default_factory=list)
+
+    @property
+    def exit_status(self) -> int:
+        return SOMETHING_WRONG if self.faults else UNDECIDED if self.doubts else NOTHING_WRONG
+
+    @property
+    def is_right(self) -> bool:
+        return self.exit_status == NOTHING_WRONG
+
+    def to_json(self) -> Json:
+        return {"format": FORMAT, "right": self.is_right, "faults": self.faults, "doubts": self.doubts}
+
+    def __str__(self) -> str:
+        heading = "is wrong:" if self.faults else "could not be confirmed:" if self.doubts else "is right."
+        lines = self.faults or self.doubts
+        if len(lines) > _SHOWN:
+            lines = [*lines[:_SHOWN], f"... and {len(lines) - _SHOWN:,} more"]
+        return "\n  ".join([f"The certificate {heading}", *map(printable, lines or self.summaries)])
+
+
+def recheck(
+    certificate: str | Path, *, data: Iterable[str | Path] = (), code: Iterable[str | Path] = ()
+) -> Recheck:
+    """`data` are large tables that do not lie beside the certificate. `code` are the files that may be run.
+
+    Raises InputError for what is no certificate, is past a limit, or needs a file that was not supplied.
+    """
+    supplied = Supplied(Path(certificate).parent, list(map(Path, data)), list(map(Path, code)))
+    for path in (*supplied.data, *supplied.code):
+        if not path.is_file():
+            raise InputError(f"{path}: no such file")
+    result = Recheck()
+    document = _load(Path(certificate), result)
+    entries = document.get("audits")
+    if document.keys() != {MARK, "kind", "audits", "sha256"} or not isinstance(entries, list) or not entries:
+        return Recheck(
+            [f"a certificate has the keys {MARK}, kind, audits and sha256, and at least one audit"]
+        )
+    questions = [entry.get("question") if isinstance(entry, dict) else None for entry in entries]
+    try:
+        if document["sha256"] != digest({"kind": document["kind"], "questions": questions}):
+            result.faults.append("sha256: the questions have changed since they were written")
+    except RecursionError:
+        raise InputError(f"{certificate} is not a certificate: it is nested too deep") from None
+    for number, entry in enumerate(entries, 1):
+        prefix = f"audit {number}: " if len(entries) > 1 else ""
+        try:
+            _check_entry(entry, document["kind"], supplied, prefix, result)
+        except InputError as error:
+            if limits.is_past_limit(error) or (isinstance(error, MissingFileError) and not result.faults):
+                raise InputError(f"{certificate}: {prefix}{error}") from None
+            result.faults.append(f"{prefix}{error}")
+        except _MALFORMED as error:
+            result.faults.append(f"{prefix}a part is missing or malformed ({error!r:.200})")
+    return result
+
+
+def _load(path: Path, result: Recheck) -> Json:
+    def unique(pairs: list[tuple[str, Any]]) -> Json:
+        repeated = (name for name, times in Counter(name for name, _ in pairs).items() if times > 1)
+        result.faults.extend(f"the key {name!r} is given twice" for name in repeated)
+        return dict(pairs)
+
+    try:
+        with path.open("rb") as stream:
+            start = stream.read(4096)  # so that /dev/zero or a table given by mistake is not read whole
+            looks_right = start.decode(json.detect_encoding(start), "ignore").lstrip()[:1] in ("{", "")
+            document = json.loads(start + stream.read(), object_pairs_hook=unique) if looks_right else None
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not a certificate: {error}") from None
+    if not isinstance(document, dict) or MARK not in document:
+        raise InputError(f"{path} is not a certificate; audit and falsify write one with --certificate")
+    if type(document[MARK]) is not int or document[MARK] != FORMAT:
+        raise InputError(f"{path} has format {document[MARK]!r:.20}, and this release reads format {FORMAT}")
+    return document
+
+
+def _check_entry(entry: Json, kind: Any, supplied: Supplied, prefix: str, result: Recheck) -> None:
+    if entry.keys() != {"question", "findings"}:
+        raise InputError("an audit has the keys question and findings")
+    question, recorded = read_question(entry["question"], supplied), expect(dict, entry["findings"])
+    found = _objections(question, recorded, min(question.digits + _MORE_DIGITS, limits.DIGITS))
+    if any(weight != Weight.REFUTED for weight, _ in found.values()):
+        # What hangs on the precision stands if a recomputation to its own digits certifies it.
+        again = _objections(question, recorded, question.digits)
+        found = {place: each for place, each in found.items() if each[0] == Weight.REFUTED or place in again}
+    for place, (weight, text) in found.items():
+        listed = result.doubts if weight == Weight.UNCONFIRMED else result.faults
+        listed.append(f"{prefix}{place.lstrip('.')}: {text}")
+    verdicts = [each["verdict"] for each in recorded["claims"]]
+    if kind != "audit" and (kind, verdicts) != ("counterexample", [Verdict.VIOLATED]):
+        result.faults.append(f"{prefix}kind: it must be audit, or counterexample with one violated claim")
+    result.summaries.append(_summary(entry["question"], recorded))
+
+
+def _summary(question: Json, findings: Json) -> str:
+    verdicts = Counter(each["verdict"] for each in findings["claims"])
+    violated = [each["id"] for each in findings["claims"] if each["verdict"] == Verdict.VIOLATED]
+    parts = [
+        f"{question['algorithm']['name']} on {count(findings['rounds'], 'round')}",
+        ", ".join(f"{times} {verdict}" for verdict, times in sorted(verdicts.items())),
+        f"it records a violation of {', '.join(violated)}" if violated else "",
+        "the logged weights depart" if (findings["conformance"] or {}).get("conforms") is False else "",
+    ]
+    return f"{question['title']}: " * bool(question["title"]) + "; ".join(filter(None, parts))
+
+
+@dataclass(frozen=True, eq=False)
+class _Onlooker(Claim):
+    """States nothing, and keeps the run that the audit shows to its claims."""
+
+    seen: dict[str, Evidence] = field(default_factory=dict)
+
+    def unmet(self, evidence: Evidence) -> str:
+        self.seen["run"] = evidence
+        return "it only looks on"
+
+
+def _repeat(question: Question, digits: int) -> tuple[Audit, Evidence]:
+    onlooker = _Onlooker("onlooker", 0)
+    claims = [*question.claims, onlooker]
+    fresh = audit(question.recipe, question.problem, claims=claims, digits=digits, **question.options)
+    return replace(fresh, claims=fresh.claims[:-1], digits=question.digits), onlooker.seen["run"]
+
+
+def _objections(question: Question, recorded: Json, digits: int) -> dict[str, tuple[Weight, str]]:
+    repeated, evidence = _repeat(question, digits)
+    fresh = write_findings(repeated)
+    objections = Objections(question.digits, recorded["certified"] is not False)
+    ids = [claim.id for claim in question.claims]
+    if [each["id"] for each in recorded["claims"]] != ids:
+        raise InputError(f"claims: the findings must be for exactly {', '.join(ids)}")
+    with working_precision(repeated.precision_bits):
+        for claim, *records in zip(question.claims, recorded["claims"], fresh["claims"], strict=True):
+            witnesses.check_claim(objections, claim, evidence, *records)
+        fresh["regret"] = _check_regrets(objections, question, repeated, evidence, (recorded, fresh))
+    objections.compare("", recorded, fresh | {"claims": recorded["claims"]})
+    return objections.found
+
+
+def _check_regrets(
+    objections: Objections,
+    question: Question,
+    repeated: Audit,
+    evidence: Evidence,
+    records: tuple[Json, Json],
+) -> Json:
+    """Returns the recomputed regrets, with the recorded witnesses in place of their own."""
+    recorded, regrets = records[0]["regret"], dict(records[1]["regret"])
+    options, discrepancy = question.options, repeated.setting.discrepancy
+    crosscheck = Crosscheck(
+        question.problem.scored, evidence, options["weights"], repeated.precision_bits // 3
+    )
+    crosscheck.check_total(objections, records[0]["learner_loss"])
+    for name, fresh in regrets.items():
+        if fresh["value"] is None or recorded[name]["value"] is None:
+            continue
+        comparator = crosscheck.check_regret(objections, name, recorded[name], options["comparator"])
+        regrets[name] = fresh | {key: recorded[name][key] for key in _WITNESS_KEYS if key in fresh}
+        if name in ("shifting", "generalized"):
+            carried = (discrepancy and discrepancy.exact) or Fraction(0)
+            pair = (recorded[name], regrets[name])
+            regrets[name] = witnesses.with_own_bound(
+                objections, f"regret.{name}", pair, evidence, comparator, carried
+            )
+    return regrets

@@ -1,0 +1,130 @@
+"""Witnesses, checked by putting the explicit comparator into the claim's formula.
+
+Ties may be broken either way, so a witness need not be the one that this release would choose.
+"""
+
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from regretlab.certificates.findings import Objections, Weight, ends
+from regretlab.certificates.notation import Json, expect, rational
+from regretlab.certificates.statements import FIRST_CLAIMS
+from regretlab.reference import theorems
+from regretlab.reference.claims import Bound, Claim, Evidence, RoundInequality, Sides, Status, Verdict
+from regretlab.reference.comparator import Comparator
+from regretlab.reference.enclosure import Enclosure
+from regretlab.reference.errors import InputError
+from regretlab.reference.evaluation import is_infinite
+from regretlab.reference.numbers import BALLS
+from regretlab.reference.paths import Stretch
+from regretlab.reference.precision import current_bits
+from regretlab.reference.table import Table
+from regretlab.reference.theorems.discounted import DiscountBound
+
+
+def comparator_of(segments: Any, losses: Table) -> Comparator:
+    stretches = []
+    for segment in expect(list, segments):
+        first, last = expect(int, segment["first"]), expect(int, segment["last"])
+        mass = rational(segment.get("mass", "1"))
+        if segment["expert"] not in losses.names or not 1 <= first <= last <= losses.rounds or mass <= 0:
+            raise InputError(f"{segment!r:.120} is no stretch of a comparator on this table")
+        stretches.append((Stretch(losses.names.index(segment["expert"]), first, last), mass))
+    return Comparator.of_stretches(stretches, losses)
+
+
+def check_claim(
+    objections: Objections, claim: Claim, evidence: Evidence, recorded: Json, fresh: Json
+) -> None:
+    place, witness, usual = f"claims[{claim.id}]", recorded.get("witness"), fresh["witness"]
+    if usual and "segments" in usual and isinstance(witness, dict):
+        same = witness["segments"] == usual["segments"]
+        comparator = comparator_of(witness["segments"], evidence.losses)
+        sides = _sides(claim, evidence, comparator)
+        if sides is not None:
+            direct = _check_sides(objections, f"{place}.witness", witness, sides)
+            if not same:
+                usual = usual | {name: direct[name] for name in ("regret", "bound")}
+            if not same and _scales_freely(claim, fresh):
+                usual, fresh = usual | {"slack": direct["slack"]}, fresh | {"slack": direct["slack"]}
+        elif not _is_as_good(claim, evidence, comparator, usual):
+            objections.add(f"{place}.witness", f"it is not among {claim.scope}")
+        fresh = fresh | {"witness": usual | {"segments": witness["segments"]}}
+    elif usual and isinstance(witness, dict) and "comparator" not in fresh:
+        objections.add(f"{place}.witness", "it has no comparator")
+    objections.compare(place, recorded, fresh)
+
+
+def _sides(claim: Claim, evidence: Evidence, comparator: Comparator) -> Sides | None:
+    totals = comparator.totals(evidence.losses)
+    if isinstance(claim, RoundInequality) and not (totals["U"] == 1 == comparator.mass.largest):
+        return None  # its witness is one cell
+    if not isinstance(claim, DiscountBound):
+        return claim.sides(evidence, comparator)
+    if not comparator.belongs_to("fixed"):
+        return None  # its witness is an expert, who is given the discounts as mass
+    assert evidence.question.discount is not None
+    losses = evidence.losses
+    gains = evidence.excess_losses - losses.excess[:, comparator.experts[0]] * BALLS.number(losses.value(1))
+    return Sides(np.dot(evidence.question.discount.weights(), gains), claim.limit(evidence))
+
+
+def _check_sides(objections: Objections, place: str, witness: Json, sides: Sides) -> Json:
+    direct: Json = {}
+    for name, value in {"regret": sides.left, "bound": sides.right, "slack": sides.slack}.items():
+        direct[name] = _enclosed(value)
+        if direct[name] is None or witness.get(name) is None:
+            if direct[name] is not witness.get(name):
+                objections.add(
+                    f"{place}.{name}", "the formula and the record disagree on whether it is finite"
+                )
+        else:
+            nearest = sorted([*ends(direct[name]), ends(witness[name])[0]])[1]
+            objections.agree(f"{place}.{name}", witness[name], nearest, "the formula on this witness")
+    return direct
+
+
+def _enclosed(value: Any) -> Json | None:
+    return None if is_infinite(value) else Enclosure.of(value, current_bits() // 3).to_json()
+
+
+def _scales_freely(claim: Claim, fresh: Json) -> bool:
+    """A broken bound with a constant term has no least slack: any large multiple of a witness is one."""
+    linear = isinstance(claim, Bound) and claim.against == "all" and claim.prices
+    return bool(linear and linear.constant != 0 and fresh["verdict"] == Verdict.VIOLATED)
+
+
+def _is_as_good(claim: Claim, evidence: Evidence, comparator: Comparator, usual: Json) -> bool:
+    """For a claim about the best expert, which has no formula in the comparator."""
+    best = comparator_of(usual["segments"], evidence.losses)
+    return _sides(claim, evidence, best) is None and best.totals(evidence.losses) == comparator.totals(
+        evidence.losses
+    )
+
+
+def with_own_bound(
+    objections: Objections,
+    place: str,
+    records: tuple[Json, Json],
+    evidence: Evidence,
+    comparator: Comparator,
+    discrepancy: Fraction,
+) -> Json:
+    """A recomputed regret, with the bound of the claim that the record cites in place of its own choice."""
+    recorded, fresh = records
+    if "claim" not in recorded:
+        newer = fresh.get("claim") not in FIRST_CLAIMS
+        return {name: each for name, each in fresh.items() if not (newer and name in ("claim", "bound"))}
+    claim = theorems.claim(expect(str, recorded["claim"]))
+    usable = isinstance(claim, Bound) and claim.status != Status.FALSE and not claim.exp_concave
+    sides = claim.sides(evidence, comparator) if usable and claim.unmet(evidence) is None else None
+    if sides is None:
+        objections.add(f"{place}.claim", f"{claim.id} gives no bound here", Weight.REFUTED)
+        return fresh
+    fresh = {name: each for name, each in fresh.items() if name != "bound"} | {"claim": claim.id}
+    if is_infinite(sides.right):
+        return fresh
+    carried = discrepancy * comparator.totals(evidence.losses)["U"]
+    return fresh | {"bound": _enclosed(BALLS.number(sides.right) + BALLS.number(carried))}

@@ -1,0 +1,67 @@
+"""Writing certificates."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from regretlab.certificates.findings import write_findings
+from regretlab.certificates.notation import FORMAT, MARK, Json, digest
+from regretlab.certificates.questions import write_question
+from regretlab.certificates.sources import Origin
+from regretlab.reference.files import replacing
+from regretlab.reference.problem import Problem
+from regretlab.verify.results import Audit
+from regretlab.verify.search.outcome import Counterexample
+
+
+def record_audit(
+    audit: Audit, losses: Any, arguments: Mapping[str, Any] | None = None, origin: Origin | None = None
+) -> Json:
+    """For `save`. `losses` and the keyword `arguments` are those that `verify.audit` was given."""
+    return _record("audit", audit, losses, arguments or {}, origin or Origin())
+
+
+def record_counterexample(found: Counterexample, origin: Origin | None = None) -> Json:
+    """For `save`: the audit that confirms what `verify.falsify` found."""
+    assert found.audit is not None
+    return _record("counterexample", found.audit, found.losses, found.audit_arguments(), origin or Origin())
+
+
+def problem_of(losses: Any, arguments: Mapping[str, Any]) -> Problem:
+    """What `verify.audit(algorithm, losses, **arguments)` runs on."""
+    if isinstance(losses, Problem):
+        return losses
+    names = ("outcomes", "loss", "gradient", "blocks", "digits")
+    return Problem.of(losses, **{name: arguments[name] for name in names if name in arguments})
+
+
+def _record(kind: str, audit: Audit, losses: Any, arguments: Mapping[str, Any], origin: Origin) -> Json:
+    question = write_question(audit, problem_of(losses, arguments), arguments, origin, kind != "audit")
+    return {"kind": kind, "question": question, "findings": write_findings(audit)}
+
+
+def save(path: str | Path, records: Sequence[Json]) -> None:
+    """Write one certificate for these records, whole or not at all."""
+    kinds = {record["kind"] for record in records}
+    kind = "counterexample" if kinds == {"counterexample"} else "audit"
+    document = {
+        MARK: FORMAT,
+        "kind": kind,
+        "sha256": digest({"kind": kind, "questions": [record["question"] for record in records]}),
+        "audits": [{name: record[name] for name in ("question", "findings")} for record in records],
+    }
+    with replacing(path) as stream:
+        stream.write(f"{_laid_out(document)}\n".encode())
+
+
+def _laid_out(value: Any, indent: str = "\n") -> str:
+    """As indented JSON, but with a row of a table or an enclosure on one line."""
+    members = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    if not any(isinstance(member, dict | list) for member in members):
+        return json.dumps(value)
+    inner = indent + " "
+    if isinstance(value, list):
+        return "[" + ",".join(inner + _laid_out(each, inner) for each in value) + indent + "]"
+    lines = (f"{inner}{json.dumps(name)}: {_laid_out(each, inner)}" for name, each in value.items())
+    return "{" + ",".join(lines) + indent + "}"
