@@ -29,6 +29,7 @@ from regretlab.verify.summary import segments_of, sides_of
 DRAWN = "Drawn from floats, not certified."
 _MOST_STRIPS = 8
 _MOST_SWEPT_CELLS = 3 * 10**8
+_LEAST_COST_OF_A_ROW = 10
 _RATE_FACTORS = 10.0 ** np.arange(-2, 2.1, 0.5)
 _SHARES = np.array([0, 1e-5, 1e-4, 1e-3, 0.01, 0.1, 1])
 
@@ -215,4 +216,5 @@ def _grid(parameters: Mapping[str, Any]) -> dict[str, list[float]]:
 def _cost(replay: Replay, grid: Mapping[str, list[float]]) -> float:
     """In cells of a run. A rule that reads its whole history pays for that in every round."""
     history = replay.audit.rounds if rule_for(replay.audit.algorithm).keeps_history else 1
-    return float(replay.cells.size * history * np.prod([len(values) for values in grid.values()]))
+    cells = len(replay.cells) * max(len(replay.audit.experts), _LEAST_COST_OF_A_ROW)
+    return float(cells * history * np.prod([len(values) for values in grid.values()]))

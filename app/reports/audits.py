@@ -39,7 +39,7 @@ def audit_page(audits: Sequence[Audited]) -> Page:
 
 def _overview(ranked: Sequence[Audited]) -> Section:
     statuses = [audit.exit_status for _, audit, _, _ in ranked]
-    tally = [f"{statuses.count(key):,} {word}" for key, word in _WORST_FIRST.items() if key in statuses]
+    tally = [f"{word} in {statuses.count(key):,}" for key, word in _WORST_FIRST.items() if key in statuses]
     lines = [
         Line(title, _WORST_FIRST[audit.exit_status], [headline(audit)])
         for title, audit, _, _ in ranked[:_MOST_LISTED]

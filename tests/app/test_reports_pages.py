@@ -58,7 +58,7 @@ def test_among_many_audits_a_violation_comes_first():
         verify.audit(FixedShare, problem, claims=claim) for claim in ("theorem-2", Bound("no", "0*U"))
     )
     page = reports.audit_page([("good", good, problem, {}), ("bad", bad, problem, {})])
-    assert "1 violated, 1 holds" in page
+    assert "violated in 1, holds in 1" in page
     assert page.index("<th>bad</th>") < page.index("<th>good</th>")
 
 
