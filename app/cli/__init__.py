@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from regretlab.cli import audit, claims, falsify, run, tune, verify
+from regretlab.cli import audit, claims, falsify, recheck, run, tune, verify
 from regretlab.cli.grouping import grouped
 from regretlab.cli.terminal import complain
 from regretlab.reference.errors import InputError, PrecisionError
@@ -21,7 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode="markdown",
 )
-for command in (audit.audit, run.run, tune.tune, verify.verify, falsify.falsify, claims.claims):
+for command in (audit.audit, run.run, tune.tune, verify.verify, falsify.falsify, recheck.recheck, claims.claims):
     app.command()(grouped(command))
 
 
