@@ -1,5 +1,7 @@
+from . import certificates as certificates
 from . import fast as fast
 from . import reference as reference
+from . import reports as reports
 from . import verify as verify
 from .fast.streaming import Forecaster as Forecaster
 from .reference.algorithms.auto import Auto as Auto

@@ -66,7 +66,7 @@ def to_json(
             "format": FORMAT,
             "algorithm": {"name": algorithm.name, **algorithm.settings()},
             "experts": list(experts),
-            "loss": None if charging.loss is LINEAR else charging.name,
+            "loss": None if charging.loss == LINEAR else charging.name,
             "loss_is_code": not isinstance(charging.loss, Loss),
             "gradient": charging.gradient,
             "state": {

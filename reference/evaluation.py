@@ -62,6 +62,8 @@ class _Evaluation:
         if node.is_Symbol:
             value = self._look_up(node.name)
             return Fraction(value) if isinstance(value, int) else value
+        if node is sympy.nan:
+            return math.nan
         if node is sympy.E:
             return self._exp(Fraction(1))
         if isinstance(node, sympy.Sum):
@@ -128,7 +130,7 @@ class _Evaluation:
         if isinstance(base, Fraction) and (exact := _exact_power(base, exponent)) is not None:
             return exact
         base = self._lift(base)
-        if not isinstance(exponent, Fraction) or exponent.denominator > 2 or abs(exponent) > 64:
+        if not isinstance(exponent, Fraction) or exponent.denominator > 2 or abs(exponent) > 2**20:
             return self.ops.power(base, self._lift(exponent))
         if exponent.denominator == 2:
             base = self.ops.sqrt(base)

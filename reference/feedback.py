@@ -41,7 +41,7 @@ def feed(algorithm: Algorithm, problem: Problem, logged: Table | None = None) ->
         return Feed(
             rows,
             problem.by_round(rows),
-            Fraction(0) if problem.loss is LINEAR else _grid_error(problem) * longest_block,
+            Fraction(0) if problem.loss == LINEAR else _grid_error(problem) * longest_block,
         )
     cells = problem.cells
     needed = problem.unit.bit_length() + int(abs(cells.numerators).max()).bit_length()

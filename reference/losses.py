@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -32,7 +32,7 @@ class Loss:
     subgradient: sympy.Expr | None = None
     # exp(-eta loss) is concave up to this eta, if up to any: a formula in the largest loss of an expert.
     exp_concavity: sympy.Expr | None = None
-    faults: Faults = lambda forecasts, outcomes: {}
+    faults: Faults = field(default=lambda forecasts, outcomes: {}, compare=False)
 
     @cached_property
     def slope(self) -> sympy.Expr:
@@ -138,4 +138,4 @@ def choose_loss(given: Any, has_outcomes: bool, gradient: bool | None) -> tuple[
         raise InputError(f"the {loss.name} loss needs outcomes")
     if has_outcomes and not loss.needs_outcome:
         raise InputError(f"the {loss.name} loss takes no outcomes")
-    return loss, loss is not LINEAR and (loss.gradient if gradient is None else gradient)
+    return loss, loss != LINEAR and (loss.gradient if gradient is None else gradient)

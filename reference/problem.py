@@ -72,7 +72,7 @@ class Problem:
         function, gradient = choose_loss(loss, outcomes is not None, gradient)
         if table.relative_error and function.name != "log-wealth":
             raise InputError("ratios of prices are scored by the log-wealth loss")
-        if function is not LINEAR:
+        if function != LINEAR:
             function.require_domain(_rank(table), _rank(outcomes or table), table.names, rows)
         return cls(table, outcomes, function, gradient, timing.block_numbers(blocks, table.rounds), bits)
 
@@ -119,7 +119,7 @@ class Problem:
 
     @property
     def is_plain(self) -> bool:
-        return self.loss is LINEAR and not self.feeds_back and not self.has_blocks
+        return self.loss == LINEAR and not self.feeds_back and not self.has_blocks
 
     @property
     def unit(self) -> int:
@@ -172,7 +172,7 @@ class Problem:
     def incurred(self) -> Table:
         """The experts' own losses."""
         cells = self.cells
-        if self.loss is LINEAR:
+        if self.loss == LINEAR:
             return cells
         if self.loss.is_piecewise_polynomial:
             exact = self.loss_of(as_numbers(self._completed, RATIONALS), RATIONALS)
@@ -215,7 +215,7 @@ class Problem:
                 return rounded_up(BALLS.max(ranges)) or Fraction(1)
         losses = self.incurred
         if cells is self.cells:
-            return loss_range(self.by_round(losses), self.loss is LINEAR)
+            return loss_range(self.by_round(losses), self.loss == LINEAR)
         highest = np.where(losses.present, losses.numerators, losses.numerators.min()).max(axis=1)
         lowest = np.where(losses.present, losses.numerators, losses.numerators.max()).min(axis=1)
         if (
@@ -223,7 +223,7 @@ class Problem:
         ):  # a sleeper is charged the combined forecast's loss, which can be lower still
             lowest = np.minimum(lowest, 0)
         extremes = Table(np.stack([lowest, highest], axis=1), losses.denominator, ("lowest", "highest"))
-        return loss_range(self.by_round(extremes), self.loss is LINEAR)
+        return loss_range(self.by_round(extremes), self.loss == LINEAR)
 
 
 def loss_range(losses: Table, as_given: bool = True) -> Fraction:

@@ -116,7 +116,7 @@ def solve(algorithm: Algorithm, problem: Problem, digits: int = DEFAULT_DIGITS, 
         )
     fed = feed(algorithm, problem.scored).by_round if problem.is_scored.any() else None
     if numbers == "auto":
-        size = rational_bits(algorithm, fed) if fed and problem.loss is LINEAR else None
+        size = rational_bits(algorithm, fed) if fed and problem.loss == LINEAR else None
         small = size is not None and size * problem.cells.rounds <= limits.RATIONAL_BITS
         numbers = "rational" if small else "certified"
     if numbers == "rational":

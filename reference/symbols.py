@@ -42,7 +42,9 @@ class h(sympy.Function):  # type: ignore[misc]
 
     @classmethod
     def eval(cls, x: sympy.Expr) -> sympy.Expr | None:
-        return sympy.Integer(0) if x in (0, 1) else None
+        if x.is_Rational and not 0 < x < 1:
+            return sympy.Integer(0) if x in (0, 1) else sympy.nan
+        return None
 
     def written_out(self) -> sympy.Expr:
         (x,) = self.args

@@ -258,7 +258,7 @@ class _Job:
         )
         spread = self.choice.loss_range
         if not spread or spread < losses.widest_range:
-            spread = loss_range(losses, problem.loss is LINEAR or self.choice.algorithm.needs_unit_losses)
+            spread = loss_range(losses, problem.loss == LINEAR or self.choice.algorithm.needs_unit_losses)
         evidence = Evidence(self.choice.algorithm, losses, traced, spread, self.choice.question)
         if self.log:
             played = BALLS.number(self.log.played(problem).numerators.astype(object))
@@ -293,7 +293,7 @@ class _Job:
     def _setting(self, scorer: Scorer) -> Setting:
         problem, discrepancy = self.problem, self.fed.discrepancy
         return Setting(
-            None if problem.loss is LINEAR else problem.loss.name,
+            None if problem.loss == LINEAR else problem.loss.name,
             problem.gradient,
             problem.cells.rounds,
             self.whole.cells.rounds - problem.cells.rounds,
@@ -312,7 +312,7 @@ class _Job:
         return conformance(self.log, self.problem, evidence, self.dtype)
 
     def draws(self, seed: int) -> Draws:
-        if self.problem.loss is not LINEAR or self.problem.has_blocks or self.log:
+        if self.problem.loss != LINEAR or self.problem.has_blocks or self.log:
             raise InputError("experts are drawn only for the algorithm's own run on a table of losses")
         play = runs.play(self.choice.algorithm, self.problem.cells, seed)
         names = tuple(self.problem.cells.names[expert] for expert in play.draws)

@@ -84,7 +84,7 @@ class _Comparison:
         problem, rounding = self.problem, ROUNDINGS_A_STEP * self._eps
         sizes = np.nanmax(abs(problem.incurred.floats()), axis=1)
         doubts = np.zeros(len(sizes))
-        if problem.loss is not LINEAR or problem.feeds_back:
+        if problem.loss != LINEAR or problem.feeds_back:
             cancelled, doubts = self._through_the_loss()
             sizes = sizes + cancelled
         sizes, doubts = (np.add.reduceat(values, problem.starts) for values in (sizes, doubts))

@@ -101,7 +101,7 @@ def read_question(record: Json, supplied: Supplied) -> Question:
 
 
 def _write_problem(problem: Problem, data: DataFile | None) -> Json:
-    if problem.loss is not LINEAR and loss_function(problem.loss.name).formula != problem.loss.formula:
+    if problem.loss != LINEAR and loss_function(problem.loss.name).formula != problem.loss.formula:
         raise InputError(f"the loss {problem.loss.name} cannot be written as a formula")
     if data and problem.cells.numerators.size > MOST_EMBEDDED_CELLS:
         table: Json = {"data": asdict(data)}
@@ -112,7 +112,7 @@ def _write_problem(problem: Problem, data: DataFile | None) -> Json:
         }
     return {
         **table,
-        "loss": None if problem.loss is LINEAR else problem.loss.name,
+        "loss": None if problem.loss == LINEAR else problem.loss.name,
         "gradient": problem.gradient,
         "block_lengths": np.bincount(problem.blocks).tolist() if problem.has_blocks else None,
         "rounding_bits": problem.bits,

@@ -59,7 +59,7 @@ def _problem(audit: Audit, losses: Any, arguments: Mapping[str, Any]) -> Problem
     given = (
         scored.rounds,
         scored.cells.names,
-        None if scored.loss is LINEAR else scored.loss.name,
+        None if scored.loss == LINEAR else scored.loss.name,
         scored.gradient,
     )
     if given != (audit.rounds, audit.experts, setting.loss, setting.gradient):

@@ -52,7 +52,7 @@ class Replay:
         problem = self.problem
         return {
             "outcomes": problem.outcomes and problem.outcomes.floats()[:, 0],
-            "loss": None if problem.loss is LINEAR else problem.loss,
+            "loss": None if problem.loss == LINEAR else problem.loss,
             "gradient": problem.gradient,
             "blocks": problem.blocks if problem.has_blocks else None,
         }
