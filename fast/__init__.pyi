@@ -1,9 +1,9 @@
-from .combining import Run as Run
-from .combining import combine as combine
 from .kernels import init as init
 from .kernels import scan as scan
 from .kernels import step as step
 from .kernels import weights as weights
+from .running import Run as Run
+from .running import combine as combine
 from .running import run as run
-from .running import sweep as sweep
 from .streaming import Forecaster as Forecaster
+from .sweeping import sweep as sweep

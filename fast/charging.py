@@ -32,6 +32,10 @@ class Charging:
         return cls(*choose_loss(loss, has_outcomes, gradient))
 
     @property
+    def is_formula(self) -> bool:
+        return isinstance(self.loss, Loss)
+
+    @property
     def name(self) -> str:
         return self.loss.name if isinstance(self.loss, Loss) else getattr(self.loss, "__name__", "custom")
 

@@ -10,8 +10,6 @@ from regretlab.reference.algorithms.base import Algorithm
 from regretlab.reference.errors import InputError
 from regretlab.reference.table import Table
 
-DTYPES = ("float64", "float32")
-
 
 def as_floats(data: Any) -> tuple[Array, tuple[str, ...]]:
     """Cells of shape (..., rounds, experts) with NaN where missing, and the experts' names."""
@@ -48,13 +46,6 @@ def require_finite(cells: Array, names: tuple[str, ...]) -> None:
         *series, row, column = np.argwhere(infinite)[0].tolist()
         where = f"series {tuple(series)}, " if series else ""
         raise InputError(f"{where}row {row + 1}, column {names[column]!r}: the cell is infinite")
-
-
-def require_runnable(algorithm: Algorithm, cells: Array, dtype: Any) -> None:
-    if np.dtype(dtype).name not in DTYPES:
-        raise InputError(f"dtype must be {' or '.join(DTYPES)}, not {dtype}")
-    if algorithm.is_a("rwm") and not algorithm.is_a("hedge") and ((cells < 0) | (cells > 1)).any():
-        raise InputError("the linear form of rwm needs losses in [0, 1]")
 
 
 def prior_of(algorithm: Algorithm, experts: int, dtype: Any) -> Array:

@@ -1,14 +1,44 @@
-"""Runs and sweeps on tables of losses."""
+"""Whole runs: in plain floats first, and again in logarithms wherever a weight came near underflow."""
 
 from dataclasses import dataclass
-from itertools import product
 from typing import Any
 
+import jax
 import numpy as np
 
-from regretlab.fast.combining import Run, combine
-from regretlab.fast.spaces import Array
+from regretlab.fast import inputs, pallas
+from regretlab.fast.charging import Row
+from regretlab.fast.combining import drive_series, is_scored, round_numbers, start, with_parameters
+from regretlab.fast.games import Game
+from regretlab.fast.loops import Loop, Rows
+from regretlab.fast.parallel_time import run_in_segments
+from regretlab.fast.rules import rule_for
+from regretlab.fast.spaces import LOGS, PLAIN, Array
+from regretlab.fast.stretches import groups_of, in_lanes, side_by_side, suffices
 from regretlab.reference.algorithms.base import Algorithm
+from regretlab.reference.notebook import run_html
+
+# A group of series is as wide as this many cells, which keeps a long stretch of it in the cache.
+_CELLS_A_ROW = 256
+
+
+@dataclass(frozen=True)
+class Run:
+    """NumPy arrays, with any leading batch axes. NaN marks a row with no prediction, or no loss.
+
+    Row t of `weights` is played before loss t, on the awake experts; one more row follows the last loss.
+    """
+
+    experts: tuple[str, ...]
+    weights: Array
+    losses: Array
+    predictions: Array
+
+    @property
+    def total_loss(self) -> Array:
+        return np.nansum(self.losses, axis=-1)
+
+    _repr_html_ = run_html
 
 
 def run(
@@ -18,45 +48,70 @@ def run(
     keep_weights: bool = True,
     blocks: Any = None,
     dtype: Any = np.float64,
+    method: str = "scan",
 ) -> Run:
-    """Run on a table of losses. Leading axes are a batch, and NaN is a sleeping expert."""
-    return combine(algorithm, losses, loss=None, blocks=blocks, keep_weights=keep_weights, dtype=dtype)
+    """Run on a table of losses. Leading axes are a batch, and NaN is a sleeping expert.
+
+    `method` may be "pallas" or "parallel-time", which are meant for a GPU; see docs/performance.md.
+    """
+    return _play(algorithm, Game.of(losses, None, None, None, blocks, dtype), keep_weights, method)
 
 
-@dataclass(frozen=True)
-class Sweep:
-    """`total_loss` has an axis for each parameter that was given as a list, in the order given."""
-
-    parameters: dict[str, Array]
-    total_loss: Array
-
-
-def sweep(
-    family: Any,
-    losses: Any,
-    *,
+def combine(
+    algorithm: Algorithm,
+    forecasts: Any,
     outcomes: Any = None,
-    loss: Any = None,
+    *,
+    loss: Any = "square",
     gradient: bool | None = None,
     blocks: Any = None,
-    **parameters: Any,
-) -> Sweep:
-    """The total loss at every combination of the listed parameter values."""
-    axes = {name: value for name, value in parameters.items() if name != "prior" and np.ndim(value)}
-    build = family.given if hasattr(family, "given") else family
-    totals = [
-        combine(
-            build(**parameters | dict(zip(axes, values, strict=True))),
-            losses,
-            outcomes,
-            loss=loss,
-            gradient=gradient,
-            blocks=blocks,
-            keep_weights=False,
-        ).total_loss
-        for values in product(*axes.values())
-    ]
-    return Sweep(
-        {name: np.array(value, float) for name, value in axes.items()},
-        np.reshape(totals, [len(v) for v in axes.values()]),
+    keep_weights: bool = True,
+    dtype: Any = np.float64,
+) -> Run:
+    """Combine forecasts row by row. Under log-wealth they are price relatives, with no outcomes."""
+    return _play(algorithm, Game.of(forecasts, outcomes, loss, gradient, blocks, dtype), keep_weights, "scan")
+
+
+def _play(algorithm: Algorithm, game: Game, keep_weights: bool, method: str) -> Run:
+    rule, cells, prior = rule_for(algorithm), game.rows.cells, game.prior(algorithm)
+    game.require_playable(algorithm, rule, method)
+    (series, count, experts), rounds = cells.shape, round_numbers(game.rows)
+    rows, constants = with_parameters(algorithm, game.rows, rounds)
+    if method == "pallas":
+        rows, prior = pallas.widened(rows, prior)
+    out = Row(
+        None if game.is_table else np.empty((series, count), cells.dtype),
+        np.empty((series, count), cells.dtype),
+        np.empty((series, count + 1, len(prior)), cells.dtype) if keep_weights else None,
+    )
+    keep = frozenset(name for name, part in out._asdict().items() if part is not None)
+
+    def play(group: slice) -> None:
+        own: tuple[Rows, Row] = jax.tree.map(lambda part: part[group], (rows, out))
+        for space in (PLAIN, LOGS):
+            loop = Loop(rule, space, None if game.is_table else game.charging, keep, (), method == "pallas")
+            position = in_lanes(start(rule, space, prior, count * rule.keeps_history), len(own[0].cells))
+            if suffices(loop, drive_series(loop, position, own[0], constants, own[1])).all():
+                return
+            if game.is_table and not np.isfinite(own[0].cells).all():
+                own[1].loss[:] = np.nan
+                return
+
+    if method == "parallel-time":
+        run_in_segments(rule, prior, rows, constants, out)
+    else:
+        side_by_side(
+            play, groups_of(series, series if method == "pallas" else max(_CELLS_A_ROW // experts, 1))
+        )
+    finite = np.isfinite(out.loss if game.is_table else out.loss[is_scored(rows)]).all()
+    if game.is_table and not finite and not np.isfinite(cells).all():
+        return _play(algorithm, game.row_by_row(), keep_weights, method)
+    if not finite or (keep_weights and np.isnan(out.weights[:, -1]).any()):
+        raise inputs.overflow(algorithm)
+    predictions, losses, weights = jax.tree.map(lambda part: part.reshape(*game.batch, *part.shape[1:]), out)
+    return Run(
+        game.names,
+        weights[..., :experts] if keep_weights else None,
+        losses,
+        losses if game.is_table else predictions,
     )

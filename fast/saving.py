@@ -11,7 +11,7 @@ import jax
 import numpy as np
 
 from regretlab.fast.charging import Charging
-from regretlab.fast.combining import Position
+from regretlab.fast.loops import Position
 from regretlab.fast.spaces import Array
 from regretlab.reference.algorithms import family
 from regretlab.reference.algorithms.base import Algorithm

@@ -73,6 +73,10 @@ class Plain:
     def only(self, kept: Array, mass: Mass) -> Mass:
         return self.xp.where(kept, mass, 0)
 
+    def played(self, weights: Mass) -> Array:
+        """Weights that a step has normalised, as plain floats."""
+        return weights
+
     def proportions(self, mass: Mass) -> Array:
         return mass / mass.sum(axis=0)
 
@@ -129,6 +133,9 @@ class Logs(Plain):
 
     def only(self, kept: Array, mass: Mass) -> Mass:
         return Logarithm(self.xp.where(kept, mass.log, -np.inf))
+
+    def played(self, weights: Mass) -> Array:
+        return self.proportions(weights)
 
     def proportions(self, mass: Mass) -> Array:
         return super().proportions(self._scaled(mass)[1])

@@ -13,7 +13,7 @@ import numpy as np
 
 from regretlab.fast import combining, inputs, saving
 from regretlab.fast.charging import Charging, Row, charges, combined
-from regretlab.fast.combining import Position
+from regretlab.fast.loops import Position, Rows
 from regretlab.fast.rules import rule_for
 from regretlab.fast.spaces import Array, Logs
 from regretlab.reference import shapes
@@ -50,7 +50,9 @@ class Forecaster:
         self._functions = self.charging.functions(np)
         self._parameters = self._rule.parameters(self.algorithm, np.array([1]), len(self.experts))
         self._varies = any(map(np.ndim, self._parameters.values()))
-        self.position = combining.start(self.algorithm, len(self.experts))
+        self.position = combining.start(
+            self._rule, _LOGS, inputs.prior_of(self.algorithm, len(self.experts), float)
+        )
 
     @property
     def rounds(self) -> int:
@@ -150,13 +152,13 @@ def extend(forecasters: Sequence[Forecaster], forecasts: Array, outcomes: Array,
             for i, each in enumerate(forecasters)
         ]
         return Row(*(np.concatenate(parts) for parts in zip(*rows, strict=True)))
-    together = jax.tree.map(lambda *parts: np.stack(parts), *(each.position for each in forecasters))
+    together = jax.tree.map(lambda *parts: np.stack(parts, axis=-1), *(each.position for each in forecasters))
     together, result = combining.advance(
-        first.algorithm, first.charging, together, forecasts, outcomes, closes
+        first.algorithm, first.charging, together, Rows(forecasts, outcomes, closes, {})
     )
     for index, forecaster in enumerate(forecasters):
         filled = int(together.state.t[index]) + 1 if first._rule.keeps_history else None
         forecaster.position = jax.tree.map(
-            lambda part, i=index, n=filled: part[i, :n] if part.ndim == 3 else part[i], together
+            lambda part, i=index, n=filled: part[:n, :, i] if part.ndim == 3 else part[..., i], together
         )
     return result

@@ -94,6 +94,8 @@ def substitute(formula: sympy.Expr, values: Values) -> sympy.Expr:
 
 def sign(constant: sympy.Expr) -> int | None:
     """The certain sign of a constant, or None if neither enclosures nor algebra decide it."""
+    if constant.is_Rational:
+        return int(constant.p > 0) - int(constant.p < 0)
     for bits in _SIGN_BITS:
         with working_precision(bits):
             value = extended_value(constant, {}, BALLS)

@@ -31,6 +31,14 @@ class Rule:
     """What is compiled: the algorithm's form. Its parameters arrive at call time, so a sweep is a `vmap`."""
 
     name: ClassVar[str]
+    # The parameters that `decay` can depend on.
+    rates: ClassVar[frozenset[str]] = frozenset({"eta", "epsilon"})
+    # Whether a step is only elementwise operations, reductions and loops, which XLA can compile as a whole.
+    is_simple: ClassVar[bool] = True
+    # Whether, besides, its arrays are all as long as the experts, and it allows experts of no weight.
+    fits_pallas: ClassVar[bool] = False
+    # Whether a step is a linear map of the unnormalised weights.
+    is_linear: ClassVar[bool] = False
 
     form: Hashable = None
 

@@ -15,6 +15,7 @@ class UsersRule(Rule):
     """`own` is the rule's memory and its history. The rule itself sees plain floats."""
 
     name = "generalized-share"
+    is_simple = False
 
     algorithm: Any = field(default=None, compare=False)
 

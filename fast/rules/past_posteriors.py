@@ -12,6 +12,7 @@ class UniformPast(Rule):
     """The memory is the sum of the earlier pre-weights."""
 
     name = "past-posteriors"
+    fits_pallas = True
 
     @classmethod
     def of(cls, algorithm: Algorithm) -> Rule:
@@ -28,6 +29,8 @@ class UniformPast(Rule):
 @dataclass(frozen=True)
 class _DecayingPast(Rule):
     """The memory has a row for each round's pre-weights. Rows not yet reached get no share."""
+
+    is_simple = False
 
     @property
     def keeps_history(self) -> bool:

@@ -9,6 +9,7 @@ from regretlab.fast.spaces import Array, Mass, Space
 @dataclass(frozen=True)
 class Projected(Rule):
     name = "projected"
+    fits_pallas = True
 
     def mix(self, space: Space, state: State, v: Mass, parameters: Parameters) -> State:
         floor, spare = state.prior * space.of(parameters["alpha"]), space.of(1 - parameters["alpha"])

@@ -1,0 +1,50 @@
+"""Asking XLA to compile a whole loop as one function.
+
+On the CPU it otherwise dispatches each operation of each round, unless the loop's body is tiny.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+try:
+    from jax.experimental.xla_metadata import xla_metadata_call  # type: ignore[attr-defined, unused-ignore]
+except ImportError:  # its place before JAX 0.11
+    from jax.experimental.scheduling_groups import xla_metadata_call  # type: ignore[no-redef, unused-ignore]
+
+_WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}
+# XLA cannot call its library kernels from inside such a function.
+_WHOLE_LOOP = {**_WIDE_VECTORS, "xla_cpu_experimental_ynn_fusion_type": ""}
+
+
+def _as_one_function(loop: Callable[..., Any]) -> Callable[..., Any]:
+    marked: Callable[..., Any] = xla_metadata_call(loop, xla_cpu_small_call="true", inlineable="false")  # type: ignore[no-untyped-call, unused-ignore]
+    return marked
+
+
+@cache
+def _is_tunable() -> bool:
+    """These switches are XLA's own. A release that drops one makes runs slower, and no less right."""
+    if jax.default_backend() != "cpu" or jax.device_count() > 1:
+        return False
+    try:
+        jax.jit(_as_one_function(jnp.negative), compiler_options=_WHOLE_LOOP).lower(1.0).compile()
+    except jax.errors.JaxRuntimeError:
+        return False
+    return True
+
+
+def vectorised(function: Callable[..., Any]) -> Callable[..., Any]:
+    return jax.jit(function, compiler_options=_WIDE_VECTORS if _is_tunable() else None)
+
+
+def whole_loop(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For a function of elementwise operations, reductions and loops only."""
+    return (
+        jax.jit(_as_one_function(function), compiler_options=_WHOLE_LOOP)
+        if _is_tunable()
+        else jax.jit(function)
+    )

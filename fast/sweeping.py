@@ -1,0 +1,171 @@
+"""The total loss over a grid of parameters. Runs with the same rate share their exponentials."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+
+from regretlab.fast import inputs, pallas
+from regretlab.fast.charging import Row
+from regretlab.fast.combining import round_numbers, start, with_parameters
+from regretlab.fast.games import Game
+from regretlab.fast.loops import Lanes, Loop, Rows
+from regretlab.fast.rules import rule_for
+from regretlab.fast.rules.base import as_float
+from regretlab.fast.spaces import LOGS, PLAIN, Array, Space
+from regretlab.fast.stretches import drive, groups_of, in_lanes, side_by_side, suffices
+from regretlab.reference.algorithms import family as family_named
+from regretlab.reference.algorithms.base import Algorithm
+from regretlab.reference.algorithms.generalized_share import GeneralizedShare
+from regretlab.reference.errors import InputError
+from regretlab.reference.formula import expression
+
+# A group of runs holds about this many weights, which keeps their state in the fastest cache.
+_WEIGHTS_A_GROUP = 2560
+_CELLS_WORTH_A_THREAD = 2**21
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """`total_loss` has any batch axes, then an axis for each parameter given as a list, in the order given."""
+
+    parameters: dict[str, Array]
+    total_loss: Array
+
+
+def sweep(
+    family: Any,
+    losses: Any,
+    *,
+    outcomes: Any = None,
+    loss: Any = None,
+    gradient: bool | None = None,
+    blocks: Any = None,
+    method: str = "scan",
+    **parameters: Any,
+) -> Sweep:
+    """The total loss at every combination of the listed values. With `outcomes`, the cells are forecasts."""
+    family = family_named(family) if isinstance(family, str) else family
+    axes = {
+        name: list(np.asarray(value, object))
+        for name, value in parameters.items()
+        if name != "prior" and np.ndim(value)
+    }
+    if unknown := (axes.keys() - set(family.parameter_names())) | (
+        parameters.keys() - set(family.argument_names())
+    ):
+        raise InputError(f"{family.name} has no parameter {min(unknown)} to sweep")
+    if empty := [name for name, values in axes.items() if not values]:
+        raise InputError(f"{empty[0]} lists no values")
+    make = family.given if isinstance(family, GeneralizedShare) else family
+    build = partial(make, **parameters | {name: values[0] for name, values in axes.items()})
+    try:
+        algorithm = build()
+    except TypeError:
+        raise InputError(f"{family.name} needs values for {', '.join(family.parameter_names())}") from None
+    game = Game.of(losses, outcomes, loss, gradient, blocks)
+    game = game.row_by_row() if game.is_table and not np.isfinite(game.rows.cells.sum()) else game
+    if method == "parallel-time":
+        raise InputError("a sweep is parallel over its grid already; use the method 'scan' or 'pallas'")
+    game.require_playable(algorithm, rule_for(algorithm), method)
+    totals = [
+        _Grid(
+            build, axes, game, jax.tree.map(lambda part, index=index: part[index], game.rows), method
+        ).totals()
+        for index in range(len(game.rows.cells))
+    ]
+    if not np.isfinite(totals).all():
+        raise inputs.overflow(algorithm)
+    floats = {
+        name: np.array([as_float(name, expression(value)) for value in values])
+        for name, values in axes.items()
+    }
+    return Sweep(floats, np.reshape(totals, (*game.batch, *map(len, axes.values()))))
+
+
+class _Grid:
+    """One series. The grid is laid out as its rates by all its other settings."""
+
+    def __init__(
+        self, build: Callable[..., Algorithm], axes: dict[str, list[Any]], game: Game, rows: Rows, method: str
+    ) -> None:
+        algorithm, rounds = build(), round_numbers(rows)
+        self.rule, self.game, self.in_pallas = rule_for(algorithm), game, method == "pallas"
+        self.rows, self.constants = with_parameters(algorithm, rows, rounds)
+        self.prior, self.shape = game.prior(algorithm), tuple(map(len, axes.values()))
+        # For each side, the parameters that differ along it, with their lanes last.
+        self.sides: tuple[dict[str, Array], ...] = ({}, {})
+        on_side = [int(self.in_pallas or name in self.rule.rates) for name in axes]
+        self.order = np.argsort(on_side, kind="stable")
+        self.sizes = [
+            math.prod(size for size, own in zip(self.shape, on_side, strict=True) if own == side)
+            for side in (0, 1)
+        ]
+        for side in (0, 1):
+            names = [name for name, own in zip(axes, on_side, strict=True) if own == side]
+            places = np.indices([len(axes[name]) for name in names]).reshape(len(names), self.sizes[side])
+            for name, place in zip(names, places, strict=True):
+                settings = [
+                    self.rule.parameters(build(**{name: value}), rounds, len(self.prior))
+                    for value in axes[name]
+                ]
+                for derived in settings[0]:
+                    values = np.stack([setting[derived] for setting in settings], axis=-1)
+                    if derived == name or (values != values[..., :1]).any():
+                        self.sides[side][derived] = values[..., place]
+        if self.in_pallas:
+            self.rows, self.prior = pallas.widened(self.rows, self.prior)
+
+    def totals(self) -> Array:
+        totals, safe = self._block(PLAIN, [np.arange(size) for size in self.sizes])
+        if not safe.all():  # most often a single line of the grid, such as alpha = 0
+            lines = [np.flatnonzero(~safe.all(axis=1 - side)) for side in (0, 1)]
+            totals[np.ix_(*lines)] = self._block(LOGS, lines)[0]
+        return totals.reshape([self.shape[axis] for axis in self.order]).transpose(np.argsort(self.order))
+
+    def _block(self, space: Space, lines: list[Array]) -> tuple[Array, Array]:
+        """The totals on these lines of the grid, and where the space sufficed."""
+        shape = len(lines[0]), len(lines[1])
+        totals, safe = np.empty(shape), np.empty(shape, bool)
+
+        def play(group: tuple[slice, slice]) -> None:
+            totals[group], safe[group] = self._group(
+                space, [each[span] for each, span in zip(lines, group, strict=True)]
+            )
+
+        whole = self.in_pallas or self.rows.cells.size * totals.size < _CELLS_WORTH_A_THREAD
+        lanes = (
+            totals.size if whole else max(min(_WEIGHTS_A_GROUP // len(self.prior), -(-totals.size // 2)), 1)
+        )
+        spans = groups_of(shape[0], lanes), groups_of(shape[1], max(lanes // shape[0], 1))
+        side_by_side(play, [(first, second) for first in spans[0] for second in spans[1]])
+        return totals, safe
+
+    def _group(self, space: Space, lines: list[Array]) -> tuple[Array, Array]:
+        # The longer side goes last, where the vector units work.
+        sides = sorted((side for side in (0, 1) if self.sides[side]), key=lambda side: len(lines[side]))
+        own = {name: values[..., lines[side]] for side in sides for name, values in self.sides[side].items()}
+        varying = {name: own.get(name, values) for name, values in self.rows.varying.items()}
+        constants = {name: own.get(name, value) for name, value in self.constants.items()}
+        lanes = tuple(Lanes(False, frozenset(self.sides[side])) for side in sides)
+        loop = Loop(
+            self.rule,
+            space,
+            None if self.game.is_table else self.game.charging,
+            frozenset(),
+            lanes,
+            self.in_pallas and bool(lanes),
+        )
+        position = start(self.rule, space, self.prior, len(self.rows.cells) * self.rule.keeps_history)
+        position = in_lanes(position, *(len(lines[side]) for side in sides))
+        carry = drive(loop, position, self.rows._replace(varying=varying), constants, Row(None, None, None))
+        results = carry.total_loss, suffices(loop, carry)
+        totals, safe = (
+            np.reshape(each.T if sides == [1, 0] else each, (len(lines[0]), len(lines[1])))
+            for each in results
+        )
+        return totals, safe
