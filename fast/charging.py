@@ -51,8 +51,10 @@ class Charging:
     def require_domain(
         self, forecasts: Array, outcomes: Array, names: tuple[str, ...], rows: Any = None
     ) -> None:
-        if isinstance(self.loss, Loss):
-            self.loss.require_domain(forecasts.reshape(-1, len(names)), outcomes.reshape(-1, 1), names, rows)
+        if isinstance(self.loss, Loss) and self.loss.faults:
+            self.loss.require_domain(
+                forecasts.reshape(-1, len(names)), np.reshape(outcomes, (-1, 1)), names, rows
+            )
 
 
 def _from_numpy(function: Callable[..., Array]) -> Callable[..., Array]:
@@ -71,18 +73,21 @@ class Row(NamedTuple):
     weights: Array
 
 
-def combined(space: Space, weights: Mass, forecasts: Array) -> tuple[Array, Array]:
-    """The prediction and the weights behind it. Where all forecasts agree, it is exactly theirs."""
+def on_the_awake(space: Space, weights: Mass, forecasts: Array) -> tuple[Array, Array]:
+    """The weights to play, and the forecasts with a sleeper's replaced by an awake one."""
     xp, awake = space.xp, forecasts == forecasts
     played = space.proportions(space.only(awake | ~awake.any(), weights))
-    anchor = forecasts[xp.where(awake, played, -1).argmax()]
-    return anchor + (played * xp.where(awake, forecasts - anchor, 0)).sum(), played
+    return played, xp.where(awake, forecasts, forecasts[awake.argmax()])
 
 
-def charges(
-    xp: Any, functions: Any, gradient: bool, prediction: Array, forecasts: Array, outcome: Array
-) -> Array:
-    """A sleeper is charged as if it had made the combined forecast."""
+def combined(played: Array, forecasts: Array) -> Array:
+    """The prediction. Where all forecasts agree, it is exactly theirs."""
+    anchor = forecasts[played.argmax()]
+    offsets = forecasts - anchor
+    return anchor + (played.dot(offsets) if isinstance(played, np.ndarray) else (played * offsets).sum())
+
+
+def charges(functions: Any, gradient: bool, prediction: Array, forecasts: Array, outcome: Array) -> Array:
+    """A sleeper's forecast must be given as the prediction, which is what it is charged for."""
     value, slope = functions
-    completed = xp.where(forecasts == forecasts, forecasts, prediction)
-    return slope(prediction, outcome) * (completed - prediction) if gradient else value(completed, outcome)
+    return slope(prediction, outcome) * (forecasts - prediction) if gradient else value(forecasts, outcome)

@@ -20,15 +20,19 @@ _WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}
 _WHOLE_LOOP = {**_WIDE_VECTORS, "xla_cpu_experimental_ynn_fusion_type": ""}
 
 
+def on_cpu() -> bool:
+    return jax.default_backend() == "cpu"
+
+
 def _as_one_function(loop: Callable[..., Any]) -> Callable[..., Any]:
-    marked: Callable[..., Any] = xla_metadata_call(loop, xla_cpu_small_call="true", inlineable="false")  # type: ignore[no-untyped-call, unused-ignore]
+    marked: Callable[..., Any] = xla_metadata_call(loop, xla_cpu_small_call="true", inlineable="false")
     return marked
 
 
 @cache
 def _is_tunable() -> bool:
     """These switches are XLA's own. A release that drops one makes runs slower, and no less right."""
-    if jax.default_backend() != "cpu" or jax.device_count() > 1:
+    if not on_cpu() or jax.device_count() > 1:
         return False
     try:
         jax.jit(_as_one_function(jnp.negative), compiler_options=_WHOLE_LOOP).lower(1.0).compile()

@@ -75,9 +75,7 @@ class Game:
             raise InputError(
                 f"method {method!r} takes only a table of losses, with no sleepers and no blocks"
             )
-        if (method == "pallas" and not rule.fits_pallas) or (
-            method == "parallel-time" and not rule.is_linear
-        ):
+        if (method == "pallas" and not rule.broadcasts) or (method == "parallel-time" and not rule.is_linear):
             raise InputError(f"method {method!r} cannot run this {algorithm.name}; leave the method out")
 
     def prior(self, algorithm: Algorithm) -> Array:

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from regretlab.fast import compiling
-from regretlab.fast.charging import Charging, Row, charges, combined
+from regretlab.fast import compiling, pallas
+from regretlab.fast.charging import Charging, Row, charges, combined, on_the_awake
 from regretlab.fast.rules.base import Parameters, Rule, State
 from regretlab.fast.spaces import PLAIN, Array, Mass, Space
 
@@ -45,7 +45,16 @@ class Lanes(NamedTuple):
     rows: bool
     parameters: frozenset[str] = frozenset()
 
+    def axes(self, rows: Rows, constants: Parameters) -> tuple[Rows, dict[str, int | None]]:
+        """For `vmap`."""
+        shared = -1 if self.rows else None
+        varying = {name: -1 if name in self.parameters else shared for name in rows.varying}
+        own = {name: -1 if name in self.parameters else None for name in constants}
+        return Rows(shared, shared, shared, varying), own
 
+
+# Past this many cells, moving a stretch to the device once for both calls pays for the extra call.
+_WORTH_ONE_COPY = 2**14
 SERIES = (Lanes(rows=True),)
 
 
@@ -63,61 +72,76 @@ class Loop:
 
     def __call__(self, carry: Carry, rows: Rows, constants: Parameters) -> tuple[Carry, Row]:
         """A batch's rows and results have the series first, as users hold them."""
-        prepare, scan = _compiled(self)
-        result: tuple[Carry, Row] = scan(carry, *prepare(rows, constants), constants)
-        return result
-
-    def _prepare(self, rows: Rows, constants: Parameters) -> tuple[Rows, Mass]:
-        """All that needs no state, for the whole stretch at once."""
+        decay, scan = _compiled(self)
         if self.lanes == SERIES:
-            rows = jax.tree.map(partial(jnp.moveaxis, source=0, destination=-1), rows)
-        if self.charging or self.in_pallas:
-            return rows, None
-        decay = self._in_lanes(self._decay, rows, constants, self._decay_lanes)
-        return rows, jax.vmap(lambda row: decay(None, row, None, constants))(rows)
+            rows = _move_axis(rows, 0, -1)
+        elif rows.cells.size > _WORTH_ONE_COPY:
+            rows = jax.device_put(rows)
+        carry, kept = scan(
+            carry, rows, None if self.charging or self.in_pallas else decay(rows, constants), constants
+        )
+        return carry, _move_axis(kept, -1, 0) if self.lanes == SERIES else kept
+
+    def _decays(self, rows: Rows, constants: Parameters) -> Mass:
+        """The exponentials need no state, so they are taken for the whole stretch at once."""
+
+        def of_run(rows: Rows, constants: Parameters) -> Mass:
+            return jax.vmap(lambda row: self._decay(*self._aligned(row, constants)))(rows)
+
+        for each in () if self._broadcasts else self._decay_lanes:
+            of_run = jax.vmap(of_run, each.axes(rows, constants), -1)
+        return of_run(rows, constants)
 
     @property
     def _decay_lanes(self) -> tuple[Lanes, ...]:
         """Runs that differ only in how they share have the same exponentials."""
         return tuple(each for each in self.lanes if each.rows or each.parameters & self.rule.rates)
 
-    def _decay(self, carry: None, row: Rows, decay: None, constants: Parameters) -> Mass:
+    @property
+    def _broadcasts(self) -> bool:
+        """Then `vmap` is not needed, which would transpose the state in every round."""
+        return self.rule.broadcasts and self.charging is None
+
+    def _aligned(self, row: Rows, constants: Parameters) -> tuple[Rows, Parameters]:
+        """With axes of length 1 for the lanes that a value does not differ along."""
+        if not self._broadcasts or not self.lanes or self.lanes == SERIES:
+            return row, constants
+
+        def aligned(values: Parameters) -> Parameters:
+            first = self.lanes[0].parameters if len(self.lanes) == 2 else ()
+            return {name: value[:, None] if name in first else value for name, value in values.items()}
+
+        cells = row.cells.reshape(-1, *[1] * len(self.lanes))
+        return row._replace(cells=cells, varying=aligned(row.varying)), aligned(constants)
+
+    def _decay(self, row: Rows, constants: Parameters) -> Mass:
         return self.rule.decay(self.space, row.cells, {**constants, **row.varying})
 
-    def _in_lanes(
-        self, step: Callable[..., Any], rows: Rows, constants: Parameters, lanes: tuple[Lanes, ...]
-    ) -> Any:
-        for each in lanes:
-            shared = -1 if each.rows else None
-            varying = {name: -1 if name in each.parameters else shared for name in rows.varying}
-            own = {name: -1 if name in each.parameters else None for name in constants}
-            decay = -1 if each in self._decay_lanes else None
-            step = jax.vmap(step, (-1, Rows(shared, shared, shared, varying), decay, own), -1)
-        return step
-
     def _scan(self, carry: Carry, rows: Rows, decays: Mass, constants: Parameters) -> tuple[Carry, Row]:
-        step = self._in_lanes(self._step, rows, constants, self.lanes)
+        step = self._step
+        for each in () if self._broadcasts else self.lanes:
+            row_axes, own_axes = each.axes(rows, constants)
+            step = jax.vmap(step, (-1, row_axes, -1 if each in self._decay_lanes else None, own_axes), -1)
         if self.in_pallas:
-            from regretlab.fast.pallas import scan_in_one_kernel
-
-            carry, kept = scan_in_one_kernel(
-                lambda carry, row, own: step(carry, row, None, own), carry, rows, constants
+            own = self.lanes[0]
+            shared = (
+                [] if own.rows else [rows.cells, *(part for part in rows.varying.values() if part.ndim == 1)]
             )
-        else:
-            carry, kept = jax.lax.scan(lambda carry, row: step(carry, *row, constants), carry, (rows, decays))
-        return carry, jax.tree.map(
-            partial(jnp.moveaxis, source=-1, destination=0), kept
-        ) if self.lanes else kept
+            return pallas.scan_in_one_kernel(
+                lambda carry, row, fixed: step(carry, row, None, fixed), carry, rows, constants, shared
+            )
+        return jax.lax.scan(lambda carry, row: step(carry, *row, constants), carry, (rows, decays))
 
     def _step(self, carry: Carry, row: Rows, decay: Mass, constants: Parameters) -> tuple[Carry, Row]:
+        row, constants = self._aligned(row, constants)
         parameters, before = {**constants, **row.varying}, carry.position
         if self.charging:
             position, result = self._forecast(self.charging, before, row, parameters)
         else:
-            decay = self._decay(None, row, None, constants) if decay is None else decay
+            decay = self._decay(row, constants) if decay is None else decay
             position = before._replace(state=self.rule.step(self.space, before.state, decay, parameters))
             played = self.space.played(before.state.weights)
-            result = Row(None, (played * row.cells).sum(), played)
+            result = Row(None, (played * row.cells).sum(axis=0), played)
         lowest = jnp.minimum(carry.lowest, before.state.weights) if self.space == PLAIN else carry.lowest
         total = carry.total_loss
         if not self.keep:
@@ -130,10 +154,12 @@ class Loop:
     ) -> tuple[Position, Row]:
         """Predict one row and, if it closes a block that has a scored row, learn from that block."""
         state, pending, pending_rows = before
-        prediction, played = combined(self.space, state.weights, row.cells)
+        played, awake_cells = on_the_awake(self.space, state.weights, row.cells)
+        prediction = combined(played, awake_cells)
+        completed = jnp.where(jnp.isnan(row.cells), prediction, row.cells)
         functions, scored = charging.functions(jnp), _is_scored(row)
         pending += jnp.where(
-            scored, charges(jnp, functions, charging.gradient, prediction, row.cells, row.outcomes), 0
+            scored, charges(functions, charging.gradient, prediction, completed, row.outcomes), 0
         )
         pending_rows += scored
         learned = self.rule.step(
@@ -147,6 +173,11 @@ class Loop:
         )
 
 
+@partial(jax.jit, static_argnums=(1, 2))
+def _move_axis(tree: Any, source: int, destination: int) -> Any:
+    return jax.tree.map(lambda part: jnp.moveaxis(part, source, destination), tree)
+
+
 def _is_scored(row: Rows) -> Array:
     return ~jnp.isnan(row.outcomes) & ~jnp.isnan(row.cells).all()
 
@@ -156,4 +187,4 @@ def _compiled(loop: Loop) -> tuple[Callable[..., Any], Callable[..., Any]]:
     simple = (
         loop.rule.is_simple and not loop.in_pallas and (loop.charging is None or loop.charging.is_formula)
     )
-    return compiling.vectorised(loop._prepare), (compiling.whole_loop if simple else jax.jit)(loop._scan)
+    return compiling.vectorised(loop._decays), (compiling.whole_loop if simple else jax.jit)(loop._scan)

@@ -7,18 +7,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from regretlab.fast.loops import Rows
+from regretlab.fast.compiling import on_cpu
 from regretlab.fast.spaces import Array
 from regretlab.reference.errors import InputError
 
 _LANES_A_BLOCK = 32  # one warp, a thread a run
 
 
-def widened(rows: Rows, prior: Array) -> tuple[Rows, Array]:
+def widened(cells: Array, prior: Array) -> tuple[Array, Array]:
     """A kernel's arrays have a power of two of experts. Those added have no weight, and copy the last one."""
     added = (0, (1 << (len(prior) - 1).bit_length()) - len(prior))
-    cells = np.pad(rows.cells, [(0, 0)] * (rows.cells.ndim - 1) + [added], "edge")
-    return rows._replace(cells=cells), np.pad(prior, added)
+    return np.pad(cells, [(0, 0)] * (cells.ndim - 1) + [added], "edge"), np.pad(prior, added)
 
 
 def scan_in_one_kernel(
@@ -26,32 +25,29 @@ def scan_in_one_kernel(
     carry: Any,
     rows: Any,
     constants: Any,
-    interpret: bool | None = None,
+    shared_rows: Any = (),
 ) -> tuple[Any, Any]:
     """`lax.scan` of step(carry, row, constants) over the first axis of `rows`.
 
-    `step` maps over lanes, the last axis of `carry` and of its results. An input has lanes if `step`
-    maps over it, which its last axis shows: without lanes, rows have two axes at most and constants none.
+    Lanes are the last axis of every array, except of scalars and of the `shared_rows` among `rows`.
     """
     from jax.experimental import pallas as pl
 
-    interpret = jax.default_backend() == "cpu" if interpret is None else interpret
+    interpret = on_cpu()
     lanes, length = jax.tree.leaves(carry)[0].shape[-1], len(jax.tree.leaves(rows)[0])
     width = -(-lanes // _LANES_A_BLOCK) * _LANES_A_BLOCK
     one_row = jax.tree.map(lambda part: part[0], rows)
     _, row_results = jax.eval_shape(step, carry, one_row, constants)
-    laned_rows = rows._replace(
-        cells=rows.cells.ndim > 2, varying={name: part.ndim > 1 for name, part in rows.varying.items()}
-    )
-    laned = (
-        jax.tree.map(lambda _: True, carry),
-        laned_rows,
-        jax.tree.map(lambda part: jnp.ndim(part) > 0, constants),
+    dtype = jax.tree.leaves(carry)[0].dtype
+    laned = jax.tree.map(
+        lambda part: jnp.ndim(part) > 0 and not any(part is shared for shared in shared_rows),
+        (carry, rows, constants),
     )
 
     def filled(part: Array, has_lanes: bool) -> Array:
-        part = jnp.atleast_1d(part).astype(rows.cells.dtype)
-        return jnp.pad(part, [(0, 0)] * (part.ndim - 1) + [(0, width - lanes)], "edge") if has_lanes else part
+        if not has_lanes:
+            return jnp.atleast_1d(part).astype(dtype)
+        return jnp.pad(part, [(0, 0)] * (part.ndim - 1) + [(0, width - lanes)], "edge")
 
     def block(part: Any, has_lanes: bool = True) -> Any:
         shape = (*part.shape[:-1], _LANES_A_BLOCK) if has_lanes else part.shape

@@ -78,7 +78,8 @@ def _play(algorithm: Algorithm, game: Game, keep_weights: bool, method: str) -> 
     (series, count, experts), rounds = cells.shape, round_numbers(game.rows)
     rows, constants = with_parameters(algorithm, game.rows, rounds)
     if method == "pallas":
-        rows, prior = pallas.widened(rows, prior)
+        widened, prior = pallas.widened(cells, prior)
+        rows = rows._replace(cells=widened)
     out = Row(
         None if game.is_table else np.empty((series, count), cells.dtype),
         np.empty((series, count), cells.dtype),

@@ -12,7 +12,7 @@ import numpy as np
 
 from regretlab.fast.charging import Charging
 from regretlab.fast.loops import Position
-from regretlab.fast.spaces import Array
+from regretlab.fast.spaces import Array, Logarithm
 from regretlab.reference.algorithms import family
 from regretlab.reference.algorithms.base import Algorithm
 from regretlab.reference.algorithms.generalized_share import GeneralizedShare
@@ -41,11 +41,12 @@ def require_sealed(saved: Any, kind: str, newest_format: int) -> None:
 
 def _parts(position: Position) -> dict[str, Any]:
     state = position.state
+    prefix = "log_" * isinstance(state.weights, Logarithm)
     return {
         "rounds": state.t,
-        "log_weights": state.weights,
+        f"{prefix}weights": state.weights,
         "residue": state.residue,
-        "log_memory": state.memory,
+        f"{prefix}memory": state.memory,
         "own": state.own,
         "pending": position.pending,
         "pending_rows": position.pending_rows,
@@ -105,6 +106,11 @@ class Stored:
     def gradient(self) -> bool:
         return bool(self.saved["gradient"])
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether it holds the weights themselves, not their logarithms."""
+        return "weights" in self.saved["state"]
+
     def algorithm(self, given: Algorithm | None) -> Algorithm:
         settings = dict(self.saved["algorithm"])
         name = str(settings.pop("name", ""))
@@ -138,14 +144,14 @@ class Stored:
                     grows = keeps_history and np.ndim(like) == 2
                     if leaf.shape[grows:] != np.shape(like)[grows:] or np.isnan(leaf).any():
                         raise ValueError
-                parts[name] = jax.tree.unflatten(structure, leaves)
+                parts[name.removeprefix("log_")] = jax.tree.unflatten(structure, leaves)
         except (KeyError, TypeError, ValueError):
             raise InputError(f"the state is damaged: {name} does not fit its algorithm and experts") from None
         state = fresh.state._replace(
             t=parts["rounds"],
-            weights=parts["log_weights"],
+            weights=parts["weights"],
             residue=parts["residue"],
-            memory=parts["log_memory"],
+            memory=parts["memory"],
             own=parts["own"],
         )
         return Position(state, parts["pending"], parts["pending_rows"])

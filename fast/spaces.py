@@ -62,10 +62,10 @@ class Plain:
         return raw
 
     def sum(self, mass: Mass) -> Mass:
-        return mass.sum(axis=0)
+        return mass.sum(axis=0) if self.xp is jnp else np.add.reduce(mass)
 
     def power(self, mass: Mass, exponent: Array) -> Mass:
-        return mass**exponent
+        return self.xp.exp(exponent * self.xp.log(mass))  # XLA vectorises these, but not a power
 
     def maximum(self, first: Mass, second: Mass) -> Mass:
         return self.wrap(self.xp.maximum(self.raw(first), self.raw(second)))
@@ -83,7 +83,7 @@ class Plain:
     def posterior(self, weights: Mass, decay: Mass, residue: Array) -> tuple[Mass, Array]:
         """weights * decay, normalised, and what rounding left out of that."""
         y = weights * decay
-        return y * (1 / y.sum(axis=0)), residue
+        return y * (1 / self.sum(y)), residue
 
     def residue_after(self, before: Mass, after: Mass, residue: Array) -> Array:
         return residue

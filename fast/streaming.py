@@ -12,17 +12,19 @@ import jax
 import numpy as np
 
 from regretlab.fast import combining, inputs, saving
-from regretlab.fast.charging import Charging, Row, charges, combined
+from regretlab.fast.charging import Charging, Row, charges, combined, on_the_awake
 from regretlab.fast.loops import Position, Rows
 from regretlab.fast.rules import rule_for
-from regretlab.fast.spaces import Array, Logs
+from regretlab.fast.rules.base import State
+from regretlab.fast.spaces import Array, Logarithm, Logs, Plain, Space, smallest_safe_weight
 from regretlab.reference import shapes
 from regretlab.reference.algorithms.auto import Auto
 from regretlab.reference.algorithms.base import Algorithm
 from regretlab.reference.errors import InputError
 from regretlab.reference.files import replacing
 
-_LOGS = Logs(np)
+_PLAIN, _LOGS = Plain(np), Logs(np)
+_SAFE_WEIGHT = smallest_safe_weight(np.float64)
 
 
 class Forecaster:
@@ -50,72 +52,117 @@ class Forecaster:
         self._functions = self.charging.functions(np)
         self._parameters = self._rule.parameters(self.algorithm, np.array([1]), len(self.experts))
         self._varies = any(map(np.ndim, self._parameters.values()))
-        self.position = combining.start(
-            self._rule, _LOGS, inputs.prior_of(self.algorithm, len(self.experts), float)
+        # Plain floats, until a weight comes near underflow.
+        self._space: Space = _PLAIN
+        self._position = combining.start(
+            self._rule, _PLAIN, inputs.prior_of(self.algorithm, len(self.experts), float)
         )
+        if self.weights.min() < _SAFE_WEIGHT:
+            self._use_logarithms()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_space": self._space is _LOGS, "_functions": None}
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        vars(self).update(saved, _space=_LOGS if saved["_space"] else _PLAIN)
+        self._functions = self.charging.functions(np)
 
     @property
     def rounds(self) -> int:
         """How many rounds it has learned from."""
-        return int(self.position.state.t)
+        return int(self._position.state.t)
 
     @property
     def weights(self) -> Array:
-        return _LOGS.proportions(self.position.state.weights)
+        return self._space.proportions(self._position.state.weights)
 
     def predict(self, forecasts: Any) -> float:
         """The combined forecast, or NaN if no expert made one."""
-        return float(combined(_LOGS, self.position.state.weights, self._row(forecasts))[0])
+        return float(self._predicted(*self._row(forecasts)))
 
     def update(self, forecasts: Any, outcome: Any = None, *, end_block: bool = True) -> None:
         """Learn from one row. With `end_block=False` the weights wait for the row that ends the block."""
-        row = self._row(forecasts)
-        if outcome is None and self._needs_outcome:
-            outcome = math.nan
-        observed = inputs.as_outcomes([0 if outcome is None else outcome], (1,))
-        self.charging.require_domain(row, observed, self.experts)
-        state, pending, pending_rows = self.position
+        row, complete = self._row(forecasts)
+        outcome = self._outcome(outcome)
+        state, pending, pending_rows = self._position
+        self.charging.require_domain(row, outcome, self.experts)
         combining.require_fed_losses(
-            self.algorithm, self.charging, row[None], observed, not end_block or pending_rows > 0
+            self.algorithm, self.charging, row, outcome, not end_block or pending_rows
         )
         with np.errstate(all="ignore"):
-            prediction = combined(_LOGS, state.weights, row)[0]
-            if not math.isnan(prediction + observed[0]):
-                pending = pending + charges(
-                    np, self._functions, self.charging.gradient, prediction, row, observed[0]
-                )
-                pending_rows = pending_rows + 1
+            prediction = self._predicted(row, complete) if self.charging.gradient or not complete else 0
+            if not math.isnan(prediction + outcome):
+                completed = row if complete else np.where(np.isnan(row), prediction, row)
+                fed = charges(self._functions, self.charging.gradient, prediction, completed, outcome)
+                pending, pending_rows = pending + fed if pending_rows else fed, float(pending_rows) + 1
+                if not math.isfinite(sum(pending.tolist())):
+                    raise inputs.overflow(self.algorithm)
             if end_block and pending_rows:
-                parameters = self._parameters
-                if self._varies:
-                    by_round = self._rule.parameters(self.algorithm, np.array([self.rounds + 1]), len(row))
-                    parameters = {name: value[0] for name, value in by_round.items()}
-                state = self._rule.step(
-                    _LOGS, state, self._rule.decay(_LOGS, pending, parameters), parameters
-                )
-                pending, pending_rows = pending * 0, pending_rows * 0
-        if not np.isfinite(pending).all() or np.isnan(state.weights.log).any():
-            raise inputs.overflow(self.algorithm)
-        self.position = Position(state, pending, pending_rows)
+                self._position = Position(self._learned(pending), np.zeros(len(row)), 0.0)
+            else:
+                self._position = Position(state, pending, pending_rows)
 
-    def _row(self, forecasts: Any) -> Array:
-        if isinstance(forecasts, Mapping) or hasattr(forecasts, "to_dict"):
-            named = {str(name): value for name, value in forecasts.items()}
-            if unknown := named.keys() - set(self.experts):
-                raise InputError(f"{min(unknown)!r} is not among the experts: {', '.join(self.experts)}")
-            forecasts = [named.get(name) for name in self.experts]
-        row = inputs.as_floats(
-            [forecasts] if isinstance(forecasts, list | tuple) else np.asarray(forecasts)[None]
-        )[0]
-        if row.shape != (1, len(self.experts)):
+    def _predicted(self, row: Array, complete: bool) -> Array:
+        weights = self._position.state.weights
+        if complete:
+            return combined(self._space.played(weights), row)
+        return combined(*on_the_awake(self._space, weights, row))
+
+    def _learned(self, losses: Array) -> State:
+        parameters, rule, space = self._parameters, self._rule, self._space
+        if self._varies:
+            by_round = rule.parameters(self.algorithm, np.array([self.rounds + 1]), len(losses))
+            parameters = {name: value[0] for name, value in by_round.items()}
+        state = rule.step(space, self._position.state, rule.decay(space, losses, parameters), parameters)
+        least = np.minimum.reduce(space.raw(state.weights))
+        if math.isnan(least):
+            raise inputs.overflow(self.algorithm)
+        if space is _PLAIN and least < _SAFE_WEIGHT:
+            self._use_logarithms()
+            return self._learned(losses)
+        return state
+
+    def _use_logarithms(self) -> None:
+        if self._space is _PLAIN:
+            state = self._position.state
+            masses = {name: getattr(state, name) for name in ("weights", "prior", "memory")}
+            state = state._replace(**jax.tree.map(lambda mass: Logarithm(np.log(mass)), masses))
+            self._space, self._position = _LOGS, self._position._replace(state=state)
+
+    def _outcome(self, outcome: Any) -> float:
+        if outcome is None:
+            return math.nan if self._needs_outcome else 0.0
+        if not self._needs_outcome:
+            raise InputError("this forecaster's loss takes no outcome")
+        if isinstance(outcome, float) and not math.isinf(outcome):
+            return outcome
+        return float(inputs.as_outcomes([outcome], (1,))[0])
+
+    def _row(self, forecasts: Any) -> tuple[Array, bool]:
+        """The forecasts in the experts' order, and whether none is missing."""
+        if not isinstance(forecasts, list | tuple | np.ndarray):
+            forecasts = self._in_order(forecasts) if hasattr(forecasts, "items") else np.asarray(forecasts)
+        try:
+            row = np.array(forecasts, float)
+        except (TypeError, ValueError, OverflowError):
+            row = inputs.as_floats([list(forecasts)])[0][0]
+        if row.shape != (len(self.experts),):
             raise InputError(
-                f"expected one forecast for each of {len(self.experts)} experts, not {row.shape[1:]}"
+                f"expected one forecast for each of {len(self.experts)} experts, not {row.shape}"
             )
-        inputs.require_finite(row, self.experts)
-        return row[0]
+        if math.isfinite(sum(row.tolist())):
+            return row, True
+        inputs.require_finite(row[None], self.experts)
+        return row, False
+
+    def _in_order(self, forecasts: Mapping[Any, Any]) -> list[Any]:
+        named = {str(name): value for name, value in forecasts.items()}
+        if unknown := named.keys() - set(self.experts):
+            raise InputError(f"{min(unknown)!r} is not among the experts: {', '.join(self.experts)}")
+        return [named.get(name) for name in self.experts]
 
     def to_json(self) -> dict[str, Any]:
-        return saving.to_json(self.algorithm, self.experts, self.charging, self.position)
+        return saving.to_json(self.algorithm, self.experts, self.charging, self._position)
 
     @classmethod
     def from_json(cls, saved: Any, algorithm: Algorithm | None = None, loss: Any = None) -> Forecaster:
@@ -124,7 +171,9 @@ class Forecaster:
         forecaster = cls(
             stored.algorithm(algorithm), stored.experts, loss=stored.loss(loss), gradient=stored.gradient
         )
-        forecaster.position = stored.position(forecaster.position, forecaster._rule.keeps_history)
+        if not stored.is_plain:
+            forecaster._use_logarithms()
+        forecaster._position = stored.position(forecaster._position, forecaster._rule.keeps_history)
         return forecaster
 
     def save(self, path: str | Path) -> None:
@@ -152,13 +201,17 @@ def extend(forecasters: Sequence[Forecaster], forecasts: Array, outcomes: Array,
             for i, each in enumerate(forecasters)
         ]
         return Row(*(np.concatenate(parts) for parts in zip(*rows, strict=True)))
-    together = jax.tree.map(lambda *parts: np.stack(parts, axis=-1), *(each.position for each in forecasters))
+    for forecaster in forecasters:
+        forecaster._use_logarithms()
+    together = jax.tree.map(
+        lambda *parts: np.stack(parts, axis=-1), *(each._position for each in forecasters)
+    )
     together, result = combining.advance(
         first.algorithm, first.charging, together, Rows(forecasts, outcomes, closes, {})
     )
     for index, forecaster in enumerate(forecasters):
         filled = int(together.state.t[index]) + 1 if first._rule.keeps_history else None
-        forecaster.position = jax.tree.map(
+        forecaster._position = jax.tree.map(
             lambda part, i=index, n=filled: part[:n, :, i] if part.ndim == 3 else part[..., i], together
         )
     return result

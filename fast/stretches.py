@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from operator import itemgetter
 from typing import Any
 
 import jax
@@ -11,6 +12,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from regretlab.fast.charging import Row
+from regretlab.fast.compiling import on_cpu
 from regretlab.fast.loops import SERIES, Carry, Loop, Position, Rows
 from regretlab.fast.rules.base import Parameters
 from regretlab.fast.spaces import PLAIN, Array, smallest_safe_weight
@@ -19,10 +21,6 @@ from regretlab.reference import progress
 _CELLS_IN_CACHE = 2**18
 _CELLS_ON_A_GPU = 2**26
 _SHORTEST = 16
-
-
-def on_cpu() -> bool:
-    return jax.default_backend() == "cpu"
 
 
 def stretch_length(rows: int, cells_a_row: int) -> int:
@@ -39,31 +37,31 @@ def drive(loop: Loop, position: Position, rows: Rows, constants: Parameters, out
     Plain floats stop early once they have failed in every lane; see `suffices`.
     """
     axis = int(loop.lanes == SERIES)
-    count = max([rows.cells.shape[axis], *(each.shape[axis] for each in out if each is not None)])
-    sizes = position.pending.shape[1:]
+    count, sizes = rows.cells.shape[axis], position.pending.shape[1:]
     decays = [
         size
         for size, lanes in zip(sizes, loop.lanes, strict=True)
         if lanes.rows or lanes.parameters & loop.rule.rates
     ]
     length = stretch_length(count, len(position.pending) * math.prod(decays))
-    carry = Carry(position, np.ones_like(position.pending), np.zeros_like(position.pending_rows))
+    if axis and count < length and rows.cells.size > _CELLS_IN_CACHE // 4:
+        length = count  # a large batch repays a compilation of its own
+    carry: Carry = Carry(position, np.ones_like(position.pending), np.zeros_like(position.pending_rows))
 
-    def at(first: int) -> tuple[slice, ...]:
-        return (*[slice(None)] * axis, slice(first, first + length))
+    def at(first: int, size: int = length) -> tuple[slice, ...]:
+        return (*[slice(None)] * axis, slice(first, first + size))
 
     def collect(first: int, kept: Row) -> None:
         for whole, part in zip(out, kept, strict=True):
             if whole is not None:
-                whole[at(first)] = np.asarray(part)[at(0)[:-1] + (slice(whole.shape[axis] - first),)]
+                whole[at(first)] = np.asarray(part)[at(0, min(length, whole.shape[axis] - first))]
 
     with jax.enable_x64(True):
-        carry = _sharded(carry, -1) if loop.lanes else carry
+        if loop.lanes:
+            carry = _sharded(carry, -1)
         earlier = None
         for first in range(0, count, length):
-            stretch = _padded(
-                loop, jax.tree.map(lambda part, span=at(first): part[span], rows), rows, length, axis
-            )
+            stretch = _padded(loop, jax.tree.map(itemgetter(at(first)), rows), rows, length, axis)
             before, (carry, kept) = carry, loop(carry, _sharded(stretch, 0) if axis else stretch, constants)
             if earlier:  # JAX computes this stretch meanwhile
                 collect(*earlier)
@@ -72,7 +70,11 @@ def drive(loop: Loop, position: Position, rows: Rows, constants: Parameters, out
                     break
             earlier = first, kept
         collect(first, kept)
-        return jax.tree.map(np.asarray, carry)  # type: ignore[no-any-return]
+        last: Carry = jax.tree.map(np.asarray, carry)
+    if out.weights is not None and out.weights.shape[axis] > count and count % length == 0:
+        with np.errstate(all="ignore"):  # otherwise a row past the end has played these
+            out.weights[..., -1, :] = type(loop.space)(np).proportions(last.position.state.weights).T
+    return last
 
 
 def suffices(loop: Loop, carry: Carry) -> Array:

@@ -118,7 +118,8 @@ class _Grid:
                     if derived == name or (values != values[..., :1]).any():
                         self.sides[side][derived] = values[..., place]
         if self.in_pallas:
-            self.rows, self.prior = pallas.widened(self.rows, self.prior)
+            widened, self.prior = pallas.widened(rows.cells, self.prior)
+            self.rows = self.rows._replace(cells=widened)
 
     def totals(self) -> Array:
         totals, safe = self._block(PLAIN, [np.arange(size) for size in self.sizes])

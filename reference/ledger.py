@@ -60,6 +60,11 @@ class Ledger:
         gains = self.learner[:, None] - (self.losses.excess.astype(object) << self.bits)
         return np.asarray(gains if self.losses.missing is None else np.where(self.losses.missing, 0, gains))
 
+    def gain(self, expert: int, first: int, last: int) -> int:
+        """The regret against one expert over these rounds, counted from 1."""
+        spent = self.losses.excess[first - 1 : last, expert].astype(object).sum()
+        return int(self.learner[first - 1 : last].sum() - (spent << self.bits))
+
     def ball(self, amount: Any, error: Any = None) -> arb:
         """An amount on the grid as an enclosure, widened by `error` or else by the ledger's own."""
         radius = BALLS.number(self.error if error is None else error)

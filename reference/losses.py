@@ -32,7 +32,7 @@ class Loss:
     subgradient: sympy.Expr | None = None
     # exp(-eta loss) is concave up to this eta, if up to any: a formula in the largest loss of an expert.
     exp_concavity: sympy.Expr | None = None
-    faults: Faults = field(default=lambda forecasts, outcomes: {}, compare=False)
+    faults: Faults | None = field(default=None, compare=False)
 
     @cached_property
     def slope(self) -> sympy.Expr:
@@ -54,7 +54,7 @@ class Loss:
         self, forecasts: Array, outcomes: Array, names: Sequence[str], rows: Sequence[int] | None = None
     ) -> None:
         """`outcomes` is one column, and NaN is a missing cell."""
-        for fault, cells in self.faults(forecasts, outcomes).items():
+        for fault, cells in self.faults(forecasts, outcomes).items() if self.faults else ():
             if cells.any():
                 row, column = np.argwhere(cells)[0]
                 where = "the outcome" if fault.startswith("an outcome") else f"column {names[column]!r}"

@@ -1,7 +1,9 @@
 """The number systems that the reference runs over. A vector is a NumPy array of one system's objects."""
 
+import operator
 from collections.abc import Callable
 from fractions import Fraction
+from functools import reduce
 from typing import Any
 
 import mpmath
@@ -69,7 +71,7 @@ class Numbers:
         return self._smaller(self._own(x), self._own(y))
 
     def sum(self, x: Value) -> Value:
-        return np.add.reduce(x)
+        return reduce(operator.add, x.tolist()) if x.ndim == 1 else np.add.reduce(x)
 
     def max(self, x: Value) -> Value:
         return self._larger.reduce(x)

@@ -11,6 +11,9 @@ from regretlab.reference.errors import InputError
 from regretlab.reference.shapes import Array
 from regretlab.reference.table import Table, integers
 
+# Ruling out rounds takes a pass for each pair of numbers of switches.
+_FEW_SWITCHES = 100
+
 
 class Stretch(NamedTuple):
     """An expert's column, and the first and last of its rounds, counted from 1."""
@@ -42,15 +45,43 @@ def best_paths(table: Any, switches: int) -> BestPaths:
     size = (useful + 1) * losses.rounds * max(losses.experts, 10)
     limits.require_within(size, limits.PATH_CELLS, "for the best path, (switches + 1) x rounds x experts")
 
-    spent = np.zeros((losses.experts, losses.rounds + 1), dtype := integers(costs, 2 * losses.rounds).dtype)
-    np.cumsum(costs.T.astype(dtype), axis=1, out=spent[:, 1:])
+    starts = _possible_starts(costs, useful)
+    spent = _cumulative(costs if len(starts) == len(costs) else np.add.reduceat(costs.astype(object), starts))
     levels = _least_costs(spent, useful)
 
     floor = losses.total(losses.floors)
     totals = [int(level[-1]) for level in levels]
     curve = [floor + losses.value(total) if total < impossible else None for total in totals]
     path = () if curve[-1] is None else _walk_back(spent, levels[: totals.index(totals[-1]) + 1])
+    ends = [*starts.tolist(), losses.rounds]
+    path = tuple(Stretch(expert, ends[first - 1] + 1, ends[last]) for expert, first, last in path)
     return BestPaths((*curve, *curve[-1:] * (switches - useful)), path)
+
+
+def _cumulative(costs: Array) -> Array:
+    """spent[j, t]: expert j's cost in rounds 1..t."""
+    dtype = integers(costs, 2 * len(costs)).dtype
+    spent = np.zeros((costs.shape[1], len(costs) + 1), dtype)
+    np.cumsum(costs.T.astype(dtype), axis=1, out=spent[:, 1:])
+    return spent
+
+
+def _possible_starts(costs: Array, switches: int) -> Array:
+    """The rounds, from 0, in which a best path might switch. The rounds between can be merged.
+
+    This spares long integers. Costs cut down to fit 64 bits put any path off by less than a unit a round.
+    """
+    rounds = len(costs)
+    cut = (int(costs.max()) * 2 * rounds).bit_length() - 63
+    if cut <= 0 or switches > _FEW_SWITCHES:
+        return np.arange(rounds)
+    coarse = (costs >> cut).astype(np.int64)
+    before, after = (_least_costs(_cumulative(each), switches) for each in (coarse, coarse[::-1]))
+    possible = np.arange(rounds + 1) == 0
+    for earlier in range(switches):
+        for later in range(switches - earlier):
+            possible |= before[earlier] + after[later][::-1] <= before[earlier + later + 1][-1] + rounds
+    return np.flatnonzero(possible[:-1])
 
 
 def _least_costs(spent: Array, switches: int) -> list[Array]:

@@ -72,7 +72,7 @@ class Problem:
         function, gradient = choose_loss(loss, outcomes is not None, gradient)
         if table.relative_error and function.name != "log-wealth":
             raise InputError("ratios of prices are scored by the log-wealth loss")
-        if function != LINEAR:
+        if function.faults:
             function.require_domain(_rank(table), _rank(outcomes or table), table.names, rows)
         return cls(table, outcomes, function, gradient, timing.block_numbers(blocks, table.rounds), bits)
 

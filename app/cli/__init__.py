@@ -21,7 +21,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode="markdown",
 )
-for command in (audit.audit, run.run, tune.tune, verify.verify, falsify.falsify, recheck.recheck, claims.claims):
+for command in (
+    audit.audit,
+    run.run,
+    tune.tune,
+    verify.verify,
+    falsify.falsify,
+    recheck.recheck,
+    claims.claims,
+):
     app.command()(grouped(command))
 
 

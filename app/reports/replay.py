@@ -91,7 +91,9 @@ class Replay:
         outcomes = self.arguments["outcomes"]
         outcomes = np.zeros((len(self.cells), 1)) if outcomes is None else outcomes[:, None]
         combined = np.nansum(self.weights * self.cells, axis=1, keepdims=True)
-        experts = charges(np, functions, gradient, combined, self.cells, outcomes)
+        experts = charges(
+            functions, gradient, combined, np.where(np.isnan(self.cells), combined, self.cells), outcomes
+        )
         return functions[0](combined, outcomes)[:, 0], experts
 
     @cached_property

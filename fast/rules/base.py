@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import math
+import sys
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -35,8 +38,8 @@ class Rule:
     rates: ClassVar[frozenset[str]] = frozenset({"eta", "epsilon"})
     # Whether a step is only elementwise operations, reductions and loops, which XLA can compile as a whole.
     is_simple: ClassVar[bool] = True
-    # Whether, besides, its arrays are all as long as the experts, and it allows experts of no weight.
-    fits_pallas: ClassVar[bool] = False
+    # Whether, besides, it takes further axes of lanes after the experts, and experts of no weight.
+    broadcasts: ClassVar[bool] = False
     # Whether a step is a linear map of the unnormalised weights.
     is_linear: ClassVar[bool] = False
 
@@ -64,8 +67,9 @@ class Rule:
 
     def step(self, space: Space, state: State, decay: Mass, parameters: Parameters) -> State:
         v, residue = space.posterior(state.weights, decay, state.residue)  # the loss update
-        state = self.mix(space, state._replace(t=state.t + 1), v, parameters)  # the shared update
-        return state._replace(residue=space.residue_after(v, state.weights, residue))
+        state = self.mix(space, State(state.t + 1, v, *state[2:]), v, parameters)  # the shared update
+        residue = space.residue_after(v, state.weights, residue)
+        return state if residue is state.residue else state._replace(residue=residue)
 
     def mix(self, space: Space, state: State, v: Mass, parameters: Parameters) -> State:
         """The state with the weights of round t + 1, from that round's pre-weights v."""
@@ -76,9 +80,13 @@ def share(space: Space, alpha: Array, v: Mass, target: Mass) -> Mass:
     return v * space.of(1 - alpha) + target * space.of(alpha)
 
 
+@lru_cache(maxsize=1024)
 def as_float(name: str, exact: Any) -> float:
-    value = float(exact if exact.is_Rational else exact.evalf(20))
-    if not np.isfinite(value) or (abs(value) < np.finfo(float).tiny and exact != 0):
+    try:
+        value = exact.p / exact.q if exact.is_Rational else float(exact.evalf(20))
+    except OverflowError:
+        value = math.inf
+    if not math.isfinite(value) or (abs(value) < sys.float_info.min and exact != 0):
         raise InputError(f"{name} is outside the range of float64; the reference can run it")
     return value
 

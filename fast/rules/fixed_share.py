@@ -9,7 +9,7 @@ from regretlab.fast.spaces import Mass, Space
 @dataclass(frozen=True)
 class FixedShare(Rule):
     name = "fixed-share"
-    fits_pallas = is_linear = True
+    broadcasts = is_linear = True
 
     def mix(self, space: Space, state: State, v: Mass, parameters: Parameters) -> State:
         return state._replace(weights=share(space, parameters["alpha"], v, state.prior))

@@ -10,7 +10,7 @@ from regretlab.reference.algorithms.base import Algorithm
 @dataclass(frozen=True)
 class Hedge(Rule):
     name = "hedge"
-    fits_pallas = is_linear = True
+    broadcasts = is_linear = True
 
     def mix(self, space: Space, state: State, v: Mass, parameters: Parameters) -> State:
         return state._replace(weights=v)

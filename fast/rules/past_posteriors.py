@@ -12,7 +12,7 @@ class UniformPast(Rule):
     """The memory is the sum of the earlier pre-weights."""
 
     name = "past-posteriors"
-    fits_pallas = True
+    broadcasts = True
 
     @classmethod
     def of(cls, algorithm: Algorithm) -> Rule:

@@ -9,7 +9,7 @@ from regretlab.fast.spaces import Array, Mass, Space
 @dataclass(frozen=True)
 class Projected(Rule):
     name = "projected"
-    fits_pallas = True
+    broadcasts = True
 
     def mix(self, space: Space, state: State, v: Mass, parameters: Parameters) -> State:
         floor, spare = state.prior * space.of(parameters["alpha"]), space.of(1 - parameters["alpha"])
@@ -33,5 +33,8 @@ def _free_experts(space: Space, v: Mass, floor: Mass, spare: Mass) -> Array:
         # At alpha = 1 the last free experts sit on their floors, and rounding must not pin them all.
         return xp.where(left > 0, free, before), (left > 0) & (left < before.sum(axis=0))
 
+    def any_changed(search: tuple[Array, Array]) -> Array:
+        return search[1].astype("int32").max() > 0  # a GPU kernel cannot reduce booleans
+
     everyone = xp.ones_like(space.raw(v))
-    return space.repeat(pin, lambda search: search[1], (everyone, everyone.sum(axis=0) > 0))[0] > 0
+    return space.repeat(pin, any_changed, (everyone, everyone.sum(axis=0) > 0))[0] > 0

@@ -9,7 +9,7 @@ from regretlab.fast.spaces import Array, Mass, Space
 @dataclass(frozen=True)
 class SparseShare(Rule):
     name = "sparse-share"
-    fits_pallas = True
+    broadcasts = True
 
     def init(self, space: Space, prior: Array, rounds: int) -> State:
         return super().init(space, prior, rounds)._replace(memory=space.of(prior))

@@ -21,7 +21,7 @@ class TimeVarying(Rule):
     """`own` is the last round's eta."""
 
     name = "time-varying"
-    fits_pallas = True
+    broadcasts = True
 
     def parameters(self, algorithm: Algorithm, rounds: Array, experts: int) -> dict[str, Array]:
         if isinstance(rounds, jax.Array):

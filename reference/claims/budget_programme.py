@@ -47,7 +47,7 @@ def largest_regret(
 
 class _Columns:
     def __init__(self, ledger: Ledger, size: int) -> None:
-        self.gains, self.size = ledger.gains, size
+        self.ledger, self.size = ledger, size
         self.costs = ledger.losses.numerators.astype(object) if size == 3 else None
         # Both scales keep the floats near 1, whatever the grid.
         self.gain_scale = (int(ledger.losses.excess.max()) + 1) << ledger.bits
@@ -66,7 +66,7 @@ class _Columns:
             cells = (slice(stretch.first - 1, stretch.last), stretch.expert)
             cost = [] if self.costs is None else [self.costs[cells].sum()]
             usage = np.array([1, stretch.last - stretch.first + 1, *cost], dtype=object)
-            if (gain := self.gains[cells].sum()) > usage.dot(np.array(duals)):
+            if (gain := self.ledger.gain(*stretch)) > usage.dot(np.array(duals)):
                 return stretch, gain, usage
         return None
 
@@ -78,8 +78,14 @@ class _Columns:
 
     def _exactly(self, duals: list[Fraction]) -> Array:
         scale = lcm(*(Fraction(dual).denominator for dual in duals[1:]))
-        reduced = self.gains * scale - int(duals[1] * scale)
-        return np.asarray(reduced if self.costs is None else reduced - self.costs * int(duals[2] * scale))
+        losses = self.ledger.losses
+        per_loss = int(duals[2] * scale) if self.size == 3 else 0
+        by_round = (
+            self.ledger.learner * scale - int(duals[1] * scale) - losses.floors.astype(object) * per_loss
+        )
+        return np.asarray(
+            by_round[:, None] - losses.excess.astype(object) * ((scale << self.ledger.bits) + per_loss)
+        )
 
 
 def _floats(numerators: Array, scale: int) -> Array:

@@ -12,15 +12,14 @@ import sympy
 from regretlab.reference import progress
 from regretlab.reference.claims.base import Claim, Finding, Sides
 from regretlab.reference.claims.evidence import Evidence
-from regretlab.reference.claims.on_off import Intervals, worst_on_off
 from regretlab.reference.claims.prices import Prices, prices_of
+from regretlab.reference.claims.rewards import Rewards
 from regretlab.reference.comparator import CLASSES, Comparator
 from regretlab.reference.errors import InputError
-from regretlab.reference.evaluation import Values, at_rounds, extended_value, is_infinite
-from regretlab.reference.ledger import Ledger, to_grid
+from regretlab.reference.evaluation import Values, is_infinite
+from regretlab.reference.ledger import Ledger
 from regretlab.reference.numbers import BALLS
 from regretlab.reference.paths import Stretch
-from regretlab.reference.shapes import Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +83,7 @@ class Bound(Claim):
         rewards = None
         for expert, sizes in enumerate(sizes_by_expert(evidence)):
             if rewards is None or sizes:
-                rewards = _Rewards(self.prices, evidence, ledger, sizes)
+                rewards = Rewards(self.prices, evidence, ledger, sizes)
             yield rewards.worst(expert)
             progress.report(self.id, expert + 1, evidence.losses.experts)
 
@@ -136,76 +135,3 @@ def least(findings: list[Finding]) -> Finding:
         return min(finite, key=lambda each: each.slack)
     slack = BALLS.min(np.array(slacks))
     return replace(tightest, slack=slack.nonnegative_part() if all(each >= 0 for each in slacks) else slack)
-
-
-def on_off_finding(ledger: Ledger, expert: int, intervals: Intervals, slack: Any) -> Finding:
-    gains = (
-        ledger.learner[first - 1 : last].sum()
-        - (ledger.losses.excess[first - 1 : last, expert].astype(object).sum() << ledger.bits)
-        for first, last in intervals
-    )
-    regret = ledger.ball(sum(gains))
-    stretches = tuple((Stretch(expert, *interval), Fraction(1)) for interval in intervals)
-    return Finding(slack, Sides(regret, regret + slack), stretches)
-
-
-class _Rewards:
-    """The learner's loss less each price, round by round, on the ledger's grid."""
-
-    def __init__(self, prices: Prices, evidence: Evidence, ledger: Ledger, sizes: Values) -> None:
-        self.ledger, self.error = ledger, ledger.error
-        # Prices are rounded down and the learner's losses up, which settles ties between exact zeros.
-        self.understates_slack = prices.per_loss == 0 or ledger.losses.least >= 0
-        losses, rounds = ledger.losses, np.arange(1, ledger.losses.rounds + 1)
-
-        def price(formula: sympy.Expr, when: Array) -> Array | None:
-            if not when.size:
-                return np.zeros(0, object)
-            varying = formula.has(sympy.Indexed) or "t" in map(str, formula.free_symbols)
-            return self._on_grid(
-                evidence.amount(formula, at_rounds(sizes, when, BALLS) if varying else sizes), when
-            )
-
-        finite = [
-            price(prices.first, rounds[:1]),
-            price(prices.enter, rounds[1:]),
-            price(prices.stay, rounds[1:]),
-        ]
-        once = price(prices.once, rounds[:1])
-
-        # A price on L multiplies the expert's loss, whose round's least is then no longer free.
-        self.weight, reward = 1 << ledger.bits, ledger.learner
-        if prices.per_loss != 0:
-            per_loss = extended_value(prices.per_loss, {**evidence.values, **sizes}, BALLS)
-            if is_infinite(per_loss):
-                raise InputError("the bound's coefficient of L is infinite at these parameters")
-            (extra,), error = to_grid(per_loss, self.weight)
-            self.weight, reward = self.weight + extra, reward - losses.floors.astype(object) * extra
-            self.error += error * int(abs(losses.numerators).max()) * losses.rounds
-
-        # An infinite price is one that no finite reward can make up for.
-        largest = max(int(abs(part).max()) for part in (reward, *finite) if part is not None and part.size)
-        self.forbidden = 8 * losses.rounds * (largest + abs(self.weight) * int(losses.excess.max()) + 1)
-        first, enter, stay = (self.forbidden if part is None else part for part in finite)
-        self.entering = [*(reward[:1] - first), *(reward[1:] - enter)]
-        self.staying = [0, *(reward[1:] - stay)]
-        self.once = None if once is None else once[0]
-
-    def _on_grid(self, price: Any, when: Array) -> Array | None:
-        if is_infinite(price):
-            if not price > 0:
-                raise InputError("the bound is undefined or -infinity at these parameters")
-            return None
-        near, error = to_grid(price, self.ledger.unit)
-        self.error += error * (len(when) // len(near))
-        return near
-
-    def worst(self, expert: int) -> Finding:
-        costs = self.ledger.losses.excess[:, expert].astype(object) * self.weight
-        gain, intervals = worst_on_off(costs.tolist(), self.entering, self.staying)
-        if self.once is None or 2 * gain < -self.forbidden:
-            return Finding(math.inf)
-        slack = self.ledger.ball(self.once - gain, self.error)
-        if self.understates_slack and self.once >= gain:
-            slack = slack.nonnegative_part()
-        return on_off_finding(self.ledger, expert, intervals, slack)

@@ -154,8 +154,8 @@ class RoundInequality(Claim):
 
     def _settle_ties(self, evidence: Evidence, gaps: Array, rows: Array) -> None:
         """No enclosure decides a tie, or a gap of exp(-10000). Settle by the minorant where it can."""
-        open_cells = np.flatnonzero(~(gaps >= 0) & ~(gaps < 0))
-        if not open_cells.size or self._minorant is None:
+        open_cells = [cell for cell in np.flatnonzero(~(gaps >= 0)) if not gaps[cell] < 0]
+        if not open_cells or self._minorant is None:
             return
         coefficient, per_expert = self._minorant
         if not evidence.amount(coefficient, {floor.name: arb(0, "inf")}) <= 0:

@@ -12,8 +12,9 @@ from sympy import IndexedBase, Sum, log
 from regretlab.reference import progress
 from regretlab.reference.algorithms.past_posteriors import PastPosteriors
 from regretlab.reference.claims import Bound, Evidence, Finding, Status
-from regretlab.reference.claims.comparator_bound import on_off_finding, sizes_by_expert
+from regretlab.reference.claims.comparator_bound import sizes_by_expert
 from regretlab.reference.claims.prices import Prices, prices_of
+from regretlab.reference.claims.rewards import on_off_finding
 from regretlab.reference.comparator import Comparator
 from regretlab.reference.evaluation import Values, is_infinite
 from regretlab.reference.ledger import Ledger, to_grid

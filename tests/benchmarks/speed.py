@@ -74,9 +74,10 @@ def certified():
     for rounds in (100, 10**4, 10**5):
         losses = SOURCE.random((rounds, 10))
         tuned = tune.for_switches(10, rounds, 5)
-        plain = lambda losses=losses, tuned=tuned: float(
-            baselines.mpmath_loop(losses, float(tuned.eta), float(tuned.alpha))
-        )  # noqa: E731
+
+        def plain(losses=losses, tuned=tuned):
+            return float(baselines.mpmath_loop(losses, float(tuned.eta), float(tuned.alpha)))
+
         for name, claims, target in (("theorem-2", ["theorem-2"], "4x"), ("all claims", None, "2x")):
             audit = partial(verify.audit, tuned, losses, claims=claims)
             versus(

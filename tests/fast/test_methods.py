@@ -1,10 +1,9 @@
 """The paths meant for a GPU, on the CPU."""
 
-import importlib.util
 import os
 import subprocess
 import sys
-from functools import partial
+from unittest import mock
 
 import jax
 import numpy as np
@@ -21,6 +20,7 @@ from regretlab import (
     TimeVarying,
     fast,
     reference,
+    verify,
 )
 from regretlab.fast import pallas
 
@@ -57,24 +57,55 @@ def test_a_sweep_in_one_kernel():
     )
 
 
-@pytest.mark.skipif(
-    importlib.util.find_spec("jax.experimental.pallas.triton") is None,
-    reason="this JAX has no Triton backend",
-)
-@pytest.mark.parametrize("algorithm", KERNELS, ids=lambda each: each.name)
-def test_the_kernel_lowers_for_a_gpu(algorithm, monkeypatch):
-    interpreted, lowered = pallas.scan_in_one_kernel, []
+@pytest.fixture
+def lowered(monkeypatch):
+    """Each kernel that the test traces, as it would be handed to a GPU."""
+    pytest.importorskip("jax.experimental.pallas.triton", reason="this JAX has no Triton backend")
+    interpreted, texts = pallas.scan_in_one_kernel, []
 
-    def also_lower(step, *arguments):
-        for_gpu = jax.jit(partial(interpreted, step, interpret=False))
-        shapes = jax.tree.map(lambda part: jax.ShapeDtypeStruct(part.shape, part.dtype), arguments)
-        lowered.append(for_gpu.trace(*shapes).lower(lowering_platforms=("cuda",)).as_text())
-        return interpreted(step, *arguments)
+    def also_lower(step, carry, rows, constants, shared=()):
+        places = [
+            index for index, part in enumerate(jax.tree.leaves(rows)) if any(part is each for each in shared)
+        ]
+
+        def for_gpu(carry, rows, constants):
+            return interpreted(
+                step, carry, rows, constants, [jax.tree.leaves(rows)[index] for index in places]
+            )
+
+        with mock.patch.object(pallas, "on_cpu", return_value=False):
+            shapes = jax.tree.map(
+                lambda part: jax.ShapeDtypeStruct(part.shape, part.dtype), (carry, rows, constants)
+            )
+            texts.append(jax.jit(for_gpu).trace(*shapes).lower(lowering_platforms=("cuda",)).as_text())
+        return interpreted(step, carry, rows, constants, shared)
 
     monkeypatch.setattr(pallas, "scan_in_one_kernel", also_lower)
-    fast.run(algorithm, BATCH[:2, :9] * 1e4, method="pallas")
-    assert lowered
-    assert all("triton" in text and "stablehlo.while" not in text for text in lowered)
+    yield
+    assert texts
+    assert all("triton" in text and "stablehlo.while" not in text for text in texts)
+
+
+@pytest.mark.parametrize("algorithm", KERNELS, ids=lambda each: each.name)
+def test_a_batchs_kernel_lowers_for_a_gpu(algorithm, lowered):
+    assert fast.run(algorithm, BATCH[:2, :9] * 1e4, method="pallas").losses.shape == (2, 9)
+
+
+def test_a_sweeps_kernel_lowers_for_a_gpu(lowered):
+    assert fast.sweep(
+        FixedShare, BATCH[0, :9], eta=[1, 2], alpha=[0, 1], method="pallas"
+    ).total_loss.shape == (2, 2)
+
+
+def test_the_falsifiers_kernel_lowers_for_a_gpu(lowered):
+    assert verify.falsify("theorem-2", eta=1, where="T <= 3", cases=1, method="pallas").counterexample is None
+
+
+def test_the_falsifiers_restarts_in_one_kernel():
+    found = verify.falsify(
+        reference.Bound("no-entry-price", "u1*log(d)/eta + eta*U/8"), FixedShare, cases=9000, method="pallas"
+    )
+    assert found.counterexample.audit.claims[0].verdict == "violated"
 
 
 @pytest.mark.parametrize(

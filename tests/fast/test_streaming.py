@@ -1,4 +1,5 @@
 import json
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -27,7 +28,7 @@ def test_a_stream_saved_after_every_row_is_one_pass(algorithm, block):
         for forecaster in (resumed, unbroken):
             forecaster.update(forecasts, outcome, end_block=(row + 1) % block == 0)
         resumed = Forecaster.from_json(json.loads(json.dumps(resumed.to_json(), allow_nan=False)))
-    assert (resumed.weights == unbroken.weights).all()
+    assert (resumed.weights == pickle.loads(pickle.dumps(unbroken)).weights).all()
 
 
 def test_forecasts_by_name_may_come_in_any_order_or_be_absent():

@@ -53,6 +53,7 @@ def falsify(
     seed: int = 0,
     jobs: int | None = 1,
     scheduler: str | None = None,
+    method: str = "scan",
     parameters: Mapping[str, Any] | None = None,
     **named: Any,
 ) -> Falsification:
@@ -60,7 +61,7 @@ def falsify(
 
     `claim` is an id, or a claim such as `Bound("mine", "log(d)/eta")`. The algorithm's parameters are
     numbers or formulas, by name or in `parameters`; the statement is quantified over those left out.
-    `where` adds conditions.
+    `where` adds conditions. `method="pallas"` plays the restarts inside one GPU kernel.
 
     The search takes `seconds` (30 by default), or about `cases` cases, whose result depends on the seed alone.
     """
@@ -77,7 +78,8 @@ def falsify(
 
     tried, found = 0, None
     approaches: list[Approach] = []
-    for report in _reports(_campaigns(statement, seed, cases or math.inf, deadlines), jobs, scheduler):
+    campaigns = _campaigns(statement, _for_method(statement, method), seed, cases or math.inf, deadlines)
+    for report in _reports(campaigns, jobs, scheduler):
         tried, found = tried + report.cases, report.counterexample
         approaches += filter(None, [report.nearest])
         done = max(tried / (cases or math.inf), (time.time() - began) / seconds)
@@ -97,10 +99,10 @@ def _reports(campaigns: Iterator[Campaign], jobs: int | None, scheduler: str | N
 
 
 def _campaigns(
-    statement: Statement, seed: int, cases: float, deadlines: tuple[float, float]
+    statement: Statement, shapes: list[Shape], seed: int, cases: float, deadlines: tuple[float, float]
 ) -> Iterator[Campaign]:
     """The same campaigns in the same order, however they are then run."""
-    shapes, yardsticks = _shapes(statement), halvings(statement.claim)
+    yardsticks = halvings(statement.claim)
     turns = ((tour, index) for tour in count() for index in range(len(yardsticks)))
     for number, plan in enumerate(chain(_OPENING, cycle(_PLANS))):
         if cases <= 0 or time.time() > deadlines[0]:
@@ -115,6 +117,17 @@ def _campaigns(
         focus = FOCUSES[(tour + index) % len(FOCUSES) if tour else 0]
         climbs = number > len(_OPENING) + 2 and number % 3 == 0
         yield Campaign(statement, tuple(stages), climbs, yardsticks[index], focus, (seed, number), deadlines)
+
+
+def _for_method(statement: Statement, method: str) -> list[Shape]:
+    shapes = _shapes(statement)
+    if method == "scan":
+        return shapes
+    if method != "pallas":
+        raise InputError(f"method must be scan or pallas, not {method!r}")
+    if shapes[0].experts is not None or not rule_for(statement.sample).broadcasts:
+        raise InputError(f"method 'pallas' cannot search this {statement.sample.name}; leave the method out")
+    return [shape._replace(groups=1 << (shape.groups - 1).bit_length(), in_pallas=True) for shape in shapes]
 
 
 def _shapes(statement: Statement) -> list[Shape]:

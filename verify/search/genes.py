@@ -36,6 +36,7 @@ class Shape(NamedTuple):
     groups: int
     cases: int
     experts: int | None = None
+    in_pallas: bool = False
 
 
 class Genes:

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from regretlab.fast import pallas
 from regretlab.fast.rules import rule_for
 from regretlab.fast.rules.base import Rule, State
 from regretlab.fast.rules.generalized_share import UsersRule
@@ -35,7 +36,8 @@ def play(statement: Statement, shape: Shape, batch: Batch, losses: Array | None 
     scripted = np.full(shape.cases, losses is None)
     if losses is None:
         losses = np.zeros((shape.rounds, shape.groups, shape.cases))
-    compiled = _playing(rule_for(statement.sample), shape.experts)
+    rule = rule_for(statement.sample)
+    compiled = _playing_in_one_kernel(rule) if shape.in_pallas else _playing(rule, shape.experts)
     run = compiled(losses, scripted, batch.script, batch.sizes, _parameters(statement, batch))
     return Run(*map(np.asarray, run))
 
@@ -79,6 +81,16 @@ def _playing(rule: Rule, experts: int | None) -> Callable[..., Run]:
 
 
 @cache
+def _playing_in_one_kernel(rule: Rule) -> Callable[..., Run]:
+    def run(table: Array, scripted: Array, script: Script, sizes: Array, parameters: dict[str, Array]) -> Run:
+        first = jax.vmap(lambda sizes: rule.init(LOGS, _group_prior(sizes), len(table)), -1, -1)(sizes)
+        step = jax.vmap(lambda state, row, fixed: _round(rule, None, fixed[0], fixed[1], state, row), -1, -1)
+        return Run(*pallas.scan_in_one_kernel(step, first, (table, script, parameters), (scripted, sizes))[1])
+
+    return jax.jit(run)
+
+
+@cache
 def _differentiating(rule: Rule, experts: int | None) -> Callable[..., Array]:
     def charged(losses: Array, norms: Array, *rest: Any) -> Array:
         run = _run(rule, experts, losses, False, *rest)
@@ -96,34 +108,42 @@ def _run(
     sizes: Array,
     parameters: dict[str, Array],
 ) -> Run:
-    groups = jnp.arange(len(sizes))
-    if experts is None:
-        prior = jnp.maximum(sizes / sizes.sum(), _NOTHING)
-    else:
-        prior = jnp.full(experts, 1 / experts)
-        group_of = (jnp.arange(experts)[:, None] >= jnp.cumsum(sizes)).sum(axis=1)
-
-    def advance(state: State, inputs: tuple[Array, Script, dict[str, Array]]) -> tuple[State, Run]:
-        given, line, values = inputs
-        weights = LOGS.proportions(state.weights)
-        if experts is not None:
-            weights = (weights * (group_of == groups[:, None])).sum(axis=1)
-        losses = jnp.where(scripted, _answer(line, weights, sizes > 0), given)
-        losses = jnp.where(sizes > 0, losses, jnp.where(sizes > 0, losses, 0).max())
-        fed = losses if experts is None else losses[group_of]
-        following = rule.step(LOGS, state, rule.decay(LOGS, fed, values), values)
-        before, after = _shared_weights(rule, state), _shared_weights(rule, following)
-        return following, Run(losses, weights, before.sum(), (before / after).max())
-
+    prior = _group_prior(sizes) if experts is None else jnp.full(experts, 1 / experts)
+    advance = partial(_round, rule, experts, scripted, sizes)
     return jax.lax.scan(advance, rule.init(LOGS, prior, len(table)), (table, script, parameters))[1]
+
+
+def _group_prior(sizes: Array) -> Array:
+    return jnp.maximum(sizes / sizes.sum(), _NOTHING)
+
+
+def _round(
+    rule: Rule,
+    experts: int | None,
+    scripted: Array,
+    sizes: Array,
+    state: State,
+    inputs: tuple[Array, Script, dict[str, Array]],
+) -> tuple[State, Run]:
+    given, line, values = inputs
+    weights = LOGS.proportions(state.weights)
+    if experts is not None:
+        group_of = (jnp.arange(experts)[:, None] >= jnp.cumsum(sizes)).sum(axis=1)
+        weights = (weights * (group_of == jnp.arange(len(sizes))[:, None])).sum(axis=1)
+    losses = jnp.where(scripted, _answer(line, weights, sizes > 0), given)
+    losses = jnp.where(sizes > 0, losses, jnp.where(sizes > 0, losses, 0).max())
+    fed = losses if experts is None else losses[group_of]
+    following = rule.step(LOGS, state, rule.decay(LOGS, fed, values), values)
+    before, after = _shared_weights(rule, state), _shared_weights(rule, following)
+    return following, Run(losses, weights, before.sum(), (before / after).max())
 
 
 def _answer(line: Script, weights: Array, present: Array) -> Array:
     groups = jnp.arange(len(weights))
     is_favourite = groups == line.favourite
     others = weights * (present & ~is_favourite)
-    others = others * (groups != others.argmax())
-    spared = (groups == others.argmax()) & (others > 0) & line.selective
+    others = others * (groups != jax.lax.argmax(others, 0, jnp.int32))
+    spared = (groups == jax.lax.argmax(others, 0, jnp.int32)) & (others > 0) & line.selective
     above = jnp.where(is_favourite, weights, 0).sum() > line.threshold
     loses = jnp.where(above, is_favourite, ~is_favourite & ~spared)
     return jnp.where(loses, line.high, line.low)

@@ -1,0 +1,87 @@
+"""A linear bound's prices on a ledger's grid, ready for the on/off programme."""
+
+import math
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+import sympy
+
+from regretlab.reference.claims.base import Finding, Sides
+from regretlab.reference.claims.evidence import Evidence
+from regretlab.reference.claims.on_off import Intervals, worst_on_off
+from regretlab.reference.claims.prices import Prices
+from regretlab.reference.errors import InputError
+from regretlab.reference.evaluation import Values, at_rounds, extended_value, is_infinite
+from regretlab.reference.ledger import Ledger, to_grid
+from regretlab.reference.numbers import BALLS
+from regretlab.reference.paths import Stretch
+from regretlab.reference.shapes import Array
+
+
+def on_off_finding(ledger: Ledger, expert: int, intervals: Intervals, slack: Any) -> Finding:
+    regret = ledger.ball(sum(ledger.gain(expert, *interval) for interval in intervals))
+    stretches = tuple((Stretch(expert, *interval), Fraction(1)) for interval in intervals)
+    return Finding(slack, Sides(regret, regret + slack), stretches)
+
+
+class Rewards:
+    """The learner's loss less each price, round by round, on the ledger's grid."""
+
+    def __init__(self, prices: Prices, evidence: Evidence, ledger: Ledger, sizes: Values) -> None:
+        self.ledger, self.error = ledger, ledger.error
+        # Prices are rounded down and the learner's losses up, which settles ties between exact zeros.
+        self.understates_slack = prices.per_loss == 0 or ledger.losses.least >= 0
+        losses, rounds = ledger.losses, np.arange(1, ledger.losses.rounds + 1)
+
+        def price(formula: sympy.Expr, when: Array) -> Array | None:
+            if not when.size:
+                return np.zeros(0, object)
+            varying = formula.has(sympy.Indexed) or "t" in map(str, formula.free_symbols)
+            return self._on_grid(
+                evidence.amount(formula, at_rounds(sizes, when, BALLS) if varying else sizes), when
+            )
+
+        finite = [
+            price(prices.first, rounds[:1]),
+            price(prices.enter, rounds[1:]),
+            price(prices.stay, rounds[1:]),
+        ]
+        once = price(prices.once, rounds[:1])
+
+        # A price on L multiplies the expert's loss, whose round's least is then no longer free.
+        self.weight, reward = 1 << ledger.bits, ledger.learner
+        if prices.per_loss != 0:
+            per_loss = extended_value(prices.per_loss, {**evidence.values, **sizes}, BALLS)
+            if is_infinite(per_loss):
+                raise InputError("the bound's coefficient of L is infinite at these parameters")
+            (extra,), error = to_grid(per_loss, self.weight)
+            self.weight, reward = self.weight + extra, reward - losses.floors.astype(object) * extra
+            self.error += error * int(abs(losses.numerators).max()) * losses.rounds
+
+        # An infinite price is one that no finite reward can make up for.
+        largest = max(int(abs(part).max()) for part in (reward, *finite) if part is not None and part.size)
+        self.forbidden = 8 * losses.rounds * (largest + abs(self.weight) * int(losses.excess.max()) + 1)
+        first, enter, stay = (self.forbidden if part is None else part for part in finite)
+        self.entering = [*(reward[:1] - first), *(reward[1:] - enter)]
+        self.staying = [0, *(reward[1:] - stay)]
+        self.once = None if once is None else once[0]
+
+    def _on_grid(self, price: Any, when: Array) -> Array | None:
+        if is_infinite(price):
+            if not price > 0:
+                raise InputError("the bound is undefined or -infinity at these parameters")
+            return None
+        near, error = to_grid(price, self.ledger.unit)
+        self.error += error * (len(when) // len(near))
+        return near
+
+    def worst(self, expert: int) -> Finding:
+        costs = self.ledger.losses.excess[:, expert].astype(object) * self.weight
+        gain, intervals = worst_on_off(costs.tolist(), self.entering, self.staying)
+        if self.once is None or 2 * gain < -self.forbidden:
+            return Finding(math.inf)
+        slack = self.ledger.ball(self.once - gain, self.error)
+        if self.understates_slack and self.once >= gain:
+            slack = slack.nonnegative_part()
+        return on_off_finding(self.ledger, expert, intervals, slack)
