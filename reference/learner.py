@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,8 +43,15 @@ class Learner:
 
     def decays(self, losses: Table, first_round: int) -> Array:
         """exp(-eta_t l_t) for consecutive rounds."""
-        rates = None if self.rates is None else self.rates[first_round : first_round + losses.rounds, None]
-        return self.algorithm.decay(self.numbers, losses, rates)
+        rounds = slice(first_round, first_round + losses.rounds)
+        return self.algorithm.decay(
+            self.numbers, losses, lambda: self._eta if self.rates is None else self.rates[rounds, None]
+        )
+
+    @cached_property
+    def _eta(self) -> Value:
+        """Taken only when needed: a rational run has no use for it, and cannot hold it."""
+        return self.algorithm.constant("eta", self.numbers)
 
     def step(self, state: State, decay: Array) -> tuple[State, Value]:
         """The next state, and N_t, the sum that normalises the loss update."""

@@ -72,6 +72,9 @@ class Effort:
         ),
     ] = None
     seed: Annotated[int, option("Running", "Default: 0.", metavar="N")] = 0
+    method: Annotated[
+        str, option("Running", "pallas is for a GPU. Default: scan.", metavar="scan|pallas")
+    ] = "scan"
     jobs: Jobs = None
     scheduler: Scheduler = None
 

@@ -161,12 +161,11 @@ class Algorithm:
         """Parameters that vary, each for rounds 0 to T."""
         return {}
 
-    def decay(self, numbers: Numbers, losses: Table, rates: Array | None) -> Array:
-        """What multiplies the weights: exp(-eta l), with l less its round's least. `rates` if eta varies."""
+    def decay(self, numbers: Numbers, losses: Table, rate: Callable[[], Value]) -> Array:
+        """What multiplies the weights: exp(-eta l), with l less its round's least."""
         if (base := self.rational_decay(losses)) is not None:
             return np.asarray(numbers.number(base) ** losses.excess.astype(object))
-        rate = self.constant("eta", numbers) if rates is None else rates
-        return np.asarray(numbers.exp(losses.excess * (-rate / losses.denominator)))
+        return np.asarray(numbers.exp(losses.excess * (-rate() / losses.denominator)))
 
     def rational_decay(self, losses: Table) -> Fraction | None:
         """exp(-eta), if that is rational and the losses are whole."""

@@ -1,6 +1,6 @@
 """Randomized Weighted Majority: each weight is multiplied by (1 - epsilon)^loss."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -9,6 +9,7 @@ import sympy
 
 from regretlab.reference.algorithms.base import OPEN_UNIT, Algorithm, Mixing, Parameter, Target, parameter
 from regretlab.reference.algorithms.hedge import NO_SHARING
+from regretlab.reference.arithmetic import Value
 from regretlab.reference.errors import InputError
 from regretlab.reference.numbers import Numbers
 from regretlab.reference.shapes import Array
@@ -31,9 +32,9 @@ class RandomizedWeightedMajority(Algorithm):
     def mixing(self, numbers: Numbers, prior: Array, sequences: Mapping[str, Array]) -> Mixing:
         return NO_SHARING
 
-    def decay(self, numbers: Numbers, losses: Table, rates: Array | None) -> Array:
+    def decay(self, numbers: Numbers, losses: Table, rate: Callable[[], Value]) -> Array:
         if not self.linear:
-            return super().decay(numbers, losses, rates)
+            return super().decay(numbers, losses, rate)
         if not losses.in_unit_interval:
             raise InputError("the linear form of rwm needs losses in [0, 1]")
         return np.asarray(1 - losses.numerators * (self.constant("epsilon", numbers) / losses.denominator))
