@@ -35,6 +35,16 @@ def test_examples_run(page, tmp_path, monkeypatch):
             )
 
 
+def test_the_readme_shows_real_output(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    readme = ROOT / "README.md"
+    command, output = re.search(
+        r"```console\n\$ regretlab (.*?)\n(.*?)```", readme.read_text(), re.DOTALL
+    ).groups()
+    assert cli(*command.split()).out == output
+    exec(next(code for language, code in blocks(readme) if language == "python"), {})
+
+
 def test_the_page_of_claims_is_the_catalogue():
     assert (ROOT / "docs" / "claims.md").read_text() == cli("claims", "--markdown").out
 
