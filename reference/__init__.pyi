@@ -5,7 +5,7 @@ from .claims import Bound as Bound
 from .claims import BudgetedBound as BudgetedBound
 from .claims import RoundInequality as RoundInequality
 from .paths import best_paths as best_paths
-from .problem import relatives as relatives
+from .portfolios import relatives as relatives
 from .runs import combine as combine
 from .runs import play as play
 from .runs import run as run

@@ -28,7 +28,7 @@ from regretlab.reference.shapes import Array
 from regretlab.reference.table import Table, integers
 
 # Rounded values carry this many bits beyond the digits that results are certified to.
-_SPARE_BITS = 92
+SPARE_BITS = 92
 
 
 def nearest(ball: arb) -> int:
@@ -64,7 +64,7 @@ class Problem:
         rows: Sequence[int] | None = None,
     ) -> Problem:
         """`rows` are the numbers by which messages name the rows."""
-        table, bits = Table.of(cells), bits_for(digits) + _SPARE_BITS
+        table, bits = Table.of(cells), bits_for(digits) + SPARE_BITS
         if outcomes is not None and not isinstance(outcomes, Table):
             outcomes = Table.of(shapes.one_column(outcomes), ["outcome"])
         if outcomes is not None and outcomes.rounds != table.rounds:
@@ -73,7 +73,7 @@ class Problem:
         if table.relative_error and function.name != "log-wealth":
             raise InputError("ratios of prices are scored by the log-wealth loss")
         if function.faults:
-            function.require_domain(_rank(table), _rank(outcomes or table), table.names, rows)
+            function.require_domain(ranks(table), ranks(outcomes or table), table.names, rows)
         return cls(table, outcomes, function, gradient, timing.block_numbers(blocks, table.rounds), bits)
 
     @cached_property
@@ -247,21 +247,7 @@ def rounded_up(ball: arb, digits: int = 6) -> Fraction:
     return (int((ball / BALLS.number(unit)).upper().floor().fmpz()) + 1) * unit
 
 
-def relatives(prices: Any, digits: int = DEFAULT_DIGITS, rows: Sequence[int] | None = None) -> Table:
-    """Each price over the one before, rounded as `Problem.bits` says. Missing where either is."""
-    table = Table.of(prices)
-    choose_loss("log-wealth", False, None)[0].require_domain(_rank(table), _rank(table), table.names, rows)
-    if table.rounds < 2:
-        raise InputError("prices need at least two rows")
-    values = np.where(table.present, table.numerators, 1).astype(object)
-    bits = bits_for(digits) + _SPARE_BITS
-    unit = 1 << (bits + int(values.max()).bit_length())
-    rounded = (2 * values[1:] * unit + values[:-1]) // (2 * values[:-1])
-    missing = ~(table.present[1:] & table.present[:-1])
-    return Table(np.where(missing, 0, rounded), unit, table.names, missing, Fraction(1, 1 << bits))
-
-
-def _rank(table: Table) -> Array:
+def ranks(table: Table) -> Array:
     """Floats that compare with 0 and 1 as the exact cells do."""
     cells, one = table.numerators.astype(object), table.denominator
     ranks = np.select([cells < 0, cells == 0, cells < one, cells == one], [-1, 0, 0.5, 1], 2)

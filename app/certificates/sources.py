@@ -10,7 +10,7 @@ from pathlib import Path
 from regretlab import tables
 from regretlab.certificates.notation import Json, expect, texts
 from regretlab.reference.errors import InputError
-from regretlab.reference.problem import relatives
+from regretlab.reference.portfolios import relatives
 from regretlab.reference.table import Table
 
 # /dev/stdin is a regular file when the shell redirects one to it.

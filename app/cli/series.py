@@ -8,7 +8,8 @@ from typing import Any
 from regretlab import tables
 from regretlab.cli.options import Cells, InputOptions
 from regretlab.cli.terminal import complain
-from regretlab.reference.problem import Problem, relatives
+from regretlab.reference.portfolios import relatives
+from regretlab.reference.problem import Problem
 
 
 @dataclass(frozen=True)

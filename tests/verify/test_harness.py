@@ -8,8 +8,8 @@ import sympy
 from regretlab import GeneralizedShare, fast, reference, verify
 from regretlab.reference.claims import Status
 from regretlab.reference.errors import InputError
-from regretlab.verify import harness_inputs
-from regretlab.verify.harness_jobs import Job, work
+from regretlab.verify.harness import inputs
+from regretlab.verify.harness.jobs import Job, work
 from regretlab.verify.tolerances import tolerance
 
 TRUE_CLAIMS = [claim for claim in reference.catalogue().values() if claim.status != Status.FALSE]
@@ -43,7 +43,7 @@ def test_the_rounding_of_a_tiny_priors_logarithm_is_no_disagreement():
 
 
 def test_the_extremes_hold_an_expert_that_falls_10_000_behind_and_returns():
-    case = next(harness_inputs.extremes(reference.algorithms.family("hedge")))
+    case = next(inputs.extremes(reference.algorithms.family("hedge")))
     lead = case.parameters["eta"] * np.cumsum(case.losses[:, 1] - case.losses[:, 0])
     assert lead.max() >= 10_000
     assert lead[-1] < 0

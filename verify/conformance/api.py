@@ -10,7 +10,6 @@ from typing import Any
 from regretlab.reference.algorithms.base import Algorithm
 from regretlab.reference.errors import InputError
 from regretlab.reference.tune import Family
-from regretlab.verify import parameter_strategies as described
 from regretlab.verify.cases import Case, require_budget, require_seconds, saved_report
 from regretlab.verify.conformance import inputs
 from regretlab.verify.conformance.checks import CHECKS
@@ -18,6 +17,7 @@ from regretlab.verify.conformance.report import KIND, Conformity, Outcome
 from regretlab.verify.conformance.running import Examination
 from regretlab.verify.conformance.scope import Scope
 from regretlab.verify.conformance.subjects import Function, Subject
+from regretlab.verify.strategies import parameters as described
 
 DEFAULT_CASES, DEFAULT_SECONDS, DEFAULT_TIMEOUT = 400, 15, 10
 Implementation = Callable[..., Any] | str | Subject

@@ -10,12 +10,12 @@ from regretlab.reference.algorithms.base import Algorithm
 from regretlab.reference.claims import Bound, Status
 from regretlab.reference.shapes import Array
 from regretlab.reference.theorems import catalogue
-from regretlab.verify import parameter_strategies as described
 from regretlab.verify import tolerances
 from regretlab.verify.auditing import audit
 from regretlab.verify.cases import Case, Fault, first_difference, true_weights
 from regretlab.verify.conformance.scope import Scope
 from regretlab.verify.conformance.subjects import Answer, NoAnswerError, Subject
+from regretlab.verify.strategies import parameters as described
 
 # Once sound code may be this far off, the dtype is spent and later rounds are not judged.
 _WIDEST_TOLERANCE = 0.1

@@ -8,12 +8,12 @@ import numpy as np
 from hypothesis import strategies as st
 
 from regretlab.reference.shapes import Array
-from regretlab.verify import parameter_strategies as described
 from regretlab.verify import strategies
-from regretlab.verify.adversaries import led_by
 from regretlab.verify.cases import Case, plain
 from regretlab.verify.conformance.scope import Scope
-from regretlab.verify.quiet import sample
+from regretlab.verify.strategies import parameters as described
+from regretlab.verify.strategies.adversaries import led_by
+from regretlab.verify.strategies.quiet import sample
 
 # Ranges of rounds and of experts, and how many cases of a batch have them.
 _SIZES = (

@@ -16,9 +16,9 @@ from regretlab.reference.errors import InputError
 from regretlab.reference.exact import fraction
 from regretlab.reference.shapes import Array
 from regretlab.reference.tune import Family, Recipe
-from regretlab.verify import parameter_strategies as described
 from regretlab.verify.cases import Case
-from regretlab.verify.parameter_strategies import Kind
+from regretlab.verify.strategies import parameters as described
+from regretlab.verify.strategies.parameters import Kind
 
 DTYPES = ("float64", "float32")
 LOSSES, ROUNDS, EXPERTS = (-10_000, 10_000), (1, 5_000), (1, 300)

@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 
 from regretlab.reference.claims import Claim
 from regretlab.reference.shapes import Array
-from regretlab.verify import parameter_strategies as described
 from regretlab.verify import strategies
-from regretlab.verify.adversaries import led_by
 from regretlab.verify.cases import Case, plain
-from regretlab.verify.parameter_strategies import GREATEST_RATE, LEAST_RATE, LEAST_SHARE, Kind
+from regretlab.verify.strategies import parameters as described
+from regretlab.verify.strategies.adversaries import led_by
+from regretlab.verify.strategies.parameters import GREATEST_RATE, LEAST_RATE, LEAST_SHARE, Kind
 
 # Rounds and experts. They are few, because JAX compiles anew for each d and each bucket of lengths.
 _COMPILED_SIZES = (

@@ -14,8 +14,8 @@ from regretlab.reference.tune import Recipe
 from regretlab.verify import tolerances
 from regretlab.verify.auditing import audit
 from regretlab.verify.cases import Case, Fault, first_difference, true_weights
-from regretlab.verify.parameter_strategies import Kind, build
 from regretlab.verify.results import Audit, ClaimResult, Comparison
+from regretlab.verify.strategies.parameters import Kind, build
 
 _AUDIT_DIGITS = 8
 

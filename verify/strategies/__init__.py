@@ -1,6 +1,6 @@
 """The public Hypothesis strategies: adversaries, comparators and algorithms."""
 
-from regretlab.verify.adversaries import (
+from regretlab.verify.strategies.adversaries import (
     EXPERTS,
     ROUNDS,
     adaptive,
@@ -15,7 +15,7 @@ from regretlab.verify.adversaries import (
     tiny_gaps,
     turn_taking,
 )
-from regretlab.verify.comparator_strategies import (
+from regretlab.verify.strategies.comparator_sequences import (
     comparators,
     corner_paths,
     discounted,
@@ -24,8 +24,8 @@ from regretlab.verify.comparator_strategies import (
     sparse,
     unnormalised,
 )
-from regretlab.verify.parameter_strategies import algorithms, arguments, values
-from regretlab.verify.quiet import quiet_hypothesis
+from regretlab.verify.strategies.parameters import algorithms, arguments, values
+from regretlab.verify.strategies.quiet import quiet_hypothesis
 
 __all__ = [
     "EXPERTS",

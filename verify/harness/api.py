@@ -1,4 +1,4 @@
-"""regretlab against itself: fast against the reference, and both against the claims."""
+"""`verify.self_check`: sharing the work out, and gathering what it found."""
 
 import os
 import time
@@ -16,13 +16,14 @@ from regretlab.reference.algorithms.generalized_share import GeneralizedShare
 from regretlab.reference.claims import Claim, Status
 from regretlab.reference.errors import InputError
 from regretlab.reference.theorems import catalogue
-from regretlab.verify import harness_inputs, plugins, properties
-from regretlab.verify import parameter_strategies as described
+from regretlab.verify import plugins
 from regretlab.verify.cases import Case, require_budget, saved_report, true_weights
-from regretlab.verify.harness_jobs import AGREEMENT, Examiner, Job, work
-from regretlab.verify.harness_report import KIND, SelfCheck, Tally
+from regretlab.verify.harness import inputs, properties
+from regretlab.verify.harness.jobs import AGREEMENT, Examiner, Job, work
+from regretlab.verify.harness.report import KIND, SelfCheck, Tally
 from regretlab.verify.parallel import spread
-from regretlab.verify.parameter_strategies import Kind
+from regretlab.verify.strategies import parameters as described
+from regretlab.verify.strategies.parameters import Kind
 
 DEFAULT_CASES = 30
 # Of a time budget, agreement gets this many times what another search gets, since it has to compile.
@@ -99,7 +100,7 @@ def _kinds(given: Any, claims: Sequence[Claim]) -> list[Kind]:
 
 def _speaks_of(claim: Claim, kind: Kind) -> bool:
     usual = dict.fromkeys(described.domains(kind), "1/4")
-    samples = [described.build(kind, usual | variant) for variant in harness_inputs.variants(kind)]
+    samples = [described.build(kind, usual | variant) for variant in inputs.variants(kind)]
     return not claim.algorithms or any(each.is_a(name) for each in samples for name in claim.algorithms)
 
 

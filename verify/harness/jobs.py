@@ -16,13 +16,13 @@ from regretlab.reference.algorithms.generalized_share import GeneralizedShare
 from regretlab.reference.claims import Claim, Verdict
 from regretlab.reference.errors import InputError, PrecisionError
 from regretlab.reference.theorems import catalogue
-from regretlab.verify import harness_inputs, properties
 from regretlab.verify.cases import Case, Failure, Fault, pasted_test
-from regretlab.verify.harness_report import AGREES, DISAGREES, SelfCheck, Tally
-from regretlab.verify.parameter_strategies import Kind, label
-from regretlab.verify.properties import KERNELS, RUN
-from regretlab.verify.quiet import Enough, explore
+from regretlab.verify.harness import inputs, properties
+from regretlab.verify.harness.properties import KERNELS, RUN
+from regretlab.verify.harness.report import AGREES, DISAGREES, SelfCheck, Tally
 from regretlab.verify.shrinking import shrink
+from regretlab.verify.strategies.parameters import Kind, label
+from regretlab.verify.strategies.quiet import Enough, explore
 
 AGREEMENT = "agreement"
 # The kernels compile anew for each algorithm, so they get the first extremes and one in so many other cases.
@@ -113,10 +113,10 @@ def work(job: Job) -> SelfCheck:
     examiner, numbers = Examiner(job.kind, job.claims, job.seed), count()
     deadline = min(time.time() + job.seconds, job.deadline)
     if job.purpose == AGREEMENT:
-        fixed, strategy = harness_inputs.extremes(job.kind), harness_inputs.for_agreement(job.kind)
+        fixed, strategy = inputs.extremes(job.kind), inputs.for_agreement(job.kind)
     else:
-        fixed = harness_inputs.openings(job.kind, job.purpose)
-        strategy = harness_inputs.for_claims(job.kind, job.claims, job.purpose)
+        fixed = inputs.openings(job.kind, job.purpose)
+        strategy = inputs.for_claims(job.kind, job.claims, job.purpose)
 
     def visit(case: Case) -> None:
         number = next(numbers)

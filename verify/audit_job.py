@@ -1,0 +1,169 @@
+"""One attempt at an audit, at the working precision."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+
+from regretlab.reference import runs
+from regretlab.reference.claims import Claim, Evidence, Verdict
+from regretlab.reference.claims.evidence import Curvature
+from regretlab.reference.comparator import Comparator
+from regretlab.reference.enclosure import Enclosure
+from regretlab.reference.errors import InputError
+from regretlab.reference.feedback import Feed
+from regretlab.reference.learner import trace
+from regretlab.reference.losses import LINEAR
+from regretlab.reference.numbers import BALLS, RATIONALS, as_fraction
+from regretlab.reference.paths import BestPaths
+from regretlab.reference.precision import bits_for, current_bits
+from regretlab.reference.problem import Problem, loss_range
+from regretlab.reference.shapes import Array
+from regretlab.verify import logs
+from regretlab.verify.choosing import Choice
+from regretlab.verify.departures import conformance
+from regretlab.verify.regrets import Scorer, own_losses
+from regretlab.verify.results import Audit, ClaimResult, Conformance, Draws, Setting
+from regretlab.verify.verdicts import judge
+
+# The exact total of a rational run has about rounds x bits of one weight, which grows as T^2.
+_EXACT_TOTAL_BITS = 400_000
+
+
+@dataclass(frozen=True)
+class AuditJob:
+    """Everything that is exact, and so the same at every precision."""
+
+    whole: Problem
+    choice: Choice
+    fed: Feed
+    paths: BestPaths
+    claims: Sequence[Claim]
+    asked_by_name: bool
+    comparator: Comparator | None
+    log: logs.WeightLog | None
+    dtype: str
+    digits: int
+
+    @property
+    def problem(self) -> Problem:
+        return self.whole.scored
+
+    def attempt(self) -> tuple[Audit, bool]:
+        problem, choice = self.problem, self.choice
+        evidence, excess_losses = self._run()
+        scorer = Scorer(
+            problem, evidence, excess_losses, self._exact_total, self.fed.discrepancy, self.digits
+        )
+        regrets = {
+            "static": scorer.static(),
+            "shifting": scorer.shifting(self.paths),
+            "adaptive": scorer.adaptive(),
+            "discounted": scorer.discounted(),
+            **({"generalized": scorer.generalized(self.comparator)} if self.comparator else {}),
+        }
+        results = tuple(judge(claim, evidence, self.comparator, self.digits) for claim in self.claims)
+        result = Audit(
+            choice.algorithm,
+            problem.rounds,
+            problem.cells.names,
+            self._setting(scorer),
+            scorer.enclose(evidence.loss_range),
+            choice.tuned,
+            choice.tuning,
+            self.digits,
+            current_bits(),
+            scorer.enclose(scorer.total),
+            scorer.mean(scorer.total),
+            regrets,
+            results,
+            self._conformance(evidence),
+            asked_by_name=self.asked_by_name,
+        )
+        return result, result.certified and not any(map(_is_open, results))
+
+    def _run(self) -> tuple[Evidence, Array]:
+        """The run as claims see it, and the learner's own loss by row."""
+        problem, losses, own = self.problem, self.fed.by_round, []
+
+        def score(rounds: slice, x: Array) -> None:
+            rows = slice(*np.searchsorted(problem.round_of_row, [rounds.start, rounds.stop]))
+            own.append(own_losses(problem, x[problem.round_of_row[rows] - rounds.start], rows))
+
+        traced = trace(
+            self.choice.algorithm,
+            losses,
+            BALLS,
+            keep_weights=self.log is not None or any(claim.needs_weights for claim in self.claims),
+            needed_bits=bits_for(self.digits),
+            observe=None if problem.is_plain or self.log else score,
+        )
+        spread = self.choice.loss_range
+        if not spread or spread < losses.widest_range:
+            spread = loss_range(losses, problem.loss == LINEAR or self.choice.algorithm.needs_unit_losses)
+        evidence = Evidence(self.choice.algorithm, losses, traced, spread, self.choice.question)
+        if self.log:
+            played = BALLS.number(self.log.played(problem).numerators.astype(object))
+            evidence = replace(evidence, logged=self._linear_losses(played))
+            own = [] if problem.is_plain else [own_losses(problem, played)]
+        excess_losses = np.concatenate(own) if own else evidence.excess_losses
+        if (largest_eta := problem.largest_exp_concave_eta) is not None:
+            floors = (BALLS.number(table.value(1)) * table.floors for table in (problem.incurred, losses))
+            curved = excess_losses + np.subtract(*floors)
+            evidence = replace(evidence, curvature=Curvature(curved, largest_eta, self.fed.discrepancy))
+        return evidence, excess_losses
+
+    def _linear_losses(self, played: Array) -> Array:
+        rows, rounds, starts = self.fed.by_row, self.fed.by_round, self.problem.starts
+        by_row = (played * rows.excess).sum(axis=1) / played.sum(axis=1)
+        floors = np.add.reduceat(rows.floors.astype(object), starts) - rounds.floors
+        return np.asarray((np.add.reduceat(by_row, starts) + floors) / rows.denominator)
+
+    @cached_property
+    def _exact_total(self) -> Fraction | None:
+        losses = self.fed.by_round
+        size = (
+            runs.rational_bits(self.choice.algorithm, losses)
+            if self.problem.is_plain and not self.log
+            else None
+        )
+        if size is None or size * losses.rounds > _EXACT_TOTAL_BITS:
+            return None
+        excess = trace(self.choice.algorithm, losses, RATIONALS).excess_losses.sum()
+        return as_fraction(excess) + losses.total(losses.floors)
+
+    def _setting(self, scorer: Scorer) -> Setting:
+        problem, discrepancy = self.problem, self.fed.discrepancy
+        return Setting(
+            None if problem.loss == LINEAR else problem.loss.name,
+            problem.gradient,
+            problem.cells.rounds,
+            self.whole.cells.rounds - problem.cells.rounds,
+            int((~problem.cells.present).sum()),
+            problem.bits if problem.feeds_back or problem.rounding else None,
+            scorer.enclose(discrepancy) if discrepancy else None,
+        )
+
+    def _conformance(self, evidence: Evidence) -> Conformance | None:
+        if self.log is None:
+            return None
+        if self.choice.tuned:
+            return Conformance(
+                None, self.dtype, reason=f"it needs the system's own {' and '.join(self.choice.tuned)}"
+            )
+        return conformance(self.log, self.problem, evidence, self.dtype)
+
+    def draws(self, seed: int) -> Draws:
+        if self.problem.loss != LINEAR or self.problem.has_blocks or self.log:
+            raise InputError("experts are drawn only for the algorithm's own run on a table of losses")
+        play = runs.play(self.choice.algorithm, self.problem.cells, seed)
+        names = tuple(self.problem.cells.names[expert] for expert in play.draws)
+        return Draws(seed, Enclosure.of(play.loss, self.digits), names)
+
+
+def _is_open(result: ClaimResult) -> bool:
+    return Verdict.UNDECIDED in (result.verdict, result.comparator and result.comparator.verdict)

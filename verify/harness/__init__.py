@@ -1,0 +1,5 @@
+"""regretlab against itself: fast against the reference, and both against the claims."""
+
+from regretlab.verify.harness.api import self_check
+
+__all__ = ["self_check"]
