@@ -1,5 +1,7 @@
 """The small files beside an audit's table: a comparator, a discount's weights, and a log of weights."""
 
+from collections.abc import Sequence
+from itertools import dropwhile
 from typing import Any
 
 import numpy as np
@@ -14,21 +16,37 @@ from regretlab.verify.logs import WeightLog
 
 
 def comparator(file: str, experts: tuple[str, ...]) -> list[str] | Table:
-    """A path, whose last column holds experts' names, or else a table of masses."""
+    """A path, as a column of experts' names, or else a table of masses."""
     header, rows = tables.read_text(file)
-    last = [row[-1] for row in rows]
-    if not _is_number(last[-1]) or (len(rows[0]) == 1 and set(last) <= set(experts)):
-        return last if header or last[0] in experts else last[1:]  # the first may be a heading
-    named = tuple(name for name in header or () if name in experts)
-    data = tables.read(file, tables.Selection(experts=named if len(named) == len(experts) else ()))
-    return data.cells
+    columns = [_spelled_as(experts, column) for column in zip(*rows, strict=True)]
+    for names in columns:
+        if names[-1] in experts and (len(columns) == 1 or not _is_number(names[-1])):
+            return list(dropwhile(lambda name: name not in experts, names))  # headings may come first
+    if not any(_is_number(column[-1]) for column in columns):
+        raise InputError(f"{file}: {rows[-1][-1]!r} is not among the experts: {', '.join(experts)}")
+    if header is None:
+        return Table.of(rows)
+    names = _spelled_as(experts, header)
+    # Unless every expert has its column, any other column of numbers may be one that is misspelled.
+    complete = set(experts) <= set(names)
+    masses = [
+        j for j, name in enumerate(names) if name in experts or (not complete and _is_number(columns[j][-1]))
+    ]
+    return Table.of([[row[j] for j in masses] for row in rows], [names[j] for j in masses])
 
 
 def discount(text: str) -> Any:
-    """A rate, or the last column of a file."""
+    """A rate, or a file's last column of numbers."""
     if _is_number(text):
         return text
-    return [row[-1] for row in tables.read_text(text)[1]]
+    columns = list(zip(*tables.read_text(text)[1], strict=True))
+    return next((column for column in reversed(columns) if any(map(_is_number, column))), columns[-1])
+
+
+def _spelled_as(experts: tuple[str, ...], names: Sequence[str]) -> tuple[str, ...]:
+    """A name that differs from one expert's only in case is that expert's."""
+    places = {name: tables.match_name(name, experts) for name in set(names) if not _is_number(name)}
+    return tuple(name if (place := places.get(name)) is None else experts[place] for name in names)
 
 
 def weight_log(file: str, series: Series) -> WeightLog:
@@ -42,7 +60,7 @@ def weight_log(file: str, series: Series) -> WeightLog:
                 f"with --by, {file} needs a row for each of the table's {series.table_rows} rows"
             )
         cells = cells[series.rows]
-    return WeightLog.of(cells, series.problem, header)
+    return WeightLog.of(cells, series.problem, header and _spelled_as(series.problem.cells.names, header))
 
 
 def _is_number(text: str) -> bool:

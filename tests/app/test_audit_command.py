@@ -83,6 +83,8 @@ def test_each_tuning_makes_its_corollary_apply(claim, options):
     [
         (None, ["a", "b", "b"]),
         (["expert"], ["a", "b", "b"]),
+        (["t", "expert", "note"], [[1, "A", "ok"], [2, "B", "ok"], [3, "B", "ok"]]),
+        (["t", "B", "A"], [[1, 0, 1], [2, 1, 0], [3, 1, 0]]),
         ("ba", [[0, 1], [1, 0], [1, 0]]),
         (None, [[1, 0], [0, 1], [0, 1]]),
     ],
@@ -99,6 +101,13 @@ def test_a_comparator_is_a_path_of_names_or_a_table(table, header, rows):
         "U": "3/1",
         "L": "5/4",
     }
+
+
+@pytest.mark.parametrize("header", [None, "ab"])
+def test_masses_that_count_upward_are_not_taken_for_a_counter(table, header):
+    comparator = table(*([t, 0] for t in range(1, 9)), header=header, name="u.csv")
+    found = cli("audit", table(*[[0, 1]] * 8, header=header), "--comparator", comparator, "--json").json
+    assert found["regret"]["generalized"]["totals"]["U"]["exact"] == "36/1"
 
 
 def test_a_discount_may_be_a_file_of_weights(table):
