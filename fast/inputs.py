@@ -60,5 +60,5 @@ def prior_of(algorithm: Algorithm, experts: int, dtype: Any) -> Array:
 def overflow(algorithm: Algorithm) -> InputError:
     rule = "; or the rule returned a negative weight or NaN" if algorithm.is_a("generalized-share") else ""
     return InputError(
-        f"the run left the range of floats: eta times the losses, or a loss, is too large{rule}"
+        f"the run left the range of floats: eta times a loss is too large, or epsilon is too near 1{rule}"
     )

@@ -51,9 +51,9 @@ def sweep(
     """The total loss at every combination of the listed values. With `outcomes`, the cells are forecasts."""
     family = family_named(family) if isinstance(family, str) else family
     axes = {
-        name: list(np.asarray(value, object))
+        name: list(np.asarray(value, object) if hasattr(value, "__array__") else value)
         for name, value in parameters.items()
-        if name != "prior" and np.ndim(value)
+        if name != "prior" and np.array(value, object).ndim
     }
     if unknown := (axes.keys() - set(family.parameter_names())) | (
         parameters.keys() - set(family.argument_names())
@@ -80,11 +80,16 @@ def sweep(
     ]
     if not np.isfinite(totals).all():
         raise inputs.overflow(algorithm)
-    floats = {
-        name: np.array([as_float(name, expression(value)) for value in values])
-        for name, values in axes.items()
-    }
-    return Sweep(floats, np.reshape(totals, (*game.batch, *map(len, axes.values()))))
+    shown = {name: _as_axis(name, values) for name, values in axes.items()}
+    return Sweep(shown, np.reshape(totals, (*game.batch, *map(len, axes.values()))))
+
+
+def _as_axis(name: str, values: list[Any]) -> Array:
+    """Floats, or as given where they are schedules."""
+    try:
+        return np.array([as_float(name, expression(value)) for value in values])
+    except InputError:
+        return np.array(values, object)
 
 
 class _Grid:

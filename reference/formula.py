@@ -2,6 +2,7 @@
 
 import ast
 import operator
+import re
 from collections.abc import Callable, Collection
 from fractions import Fraction
 from itertools import pairwise
@@ -144,6 +145,8 @@ class _Parser:
 
     def _read(self, build: Callable[[ast.expr], Any]) -> Any:
         try:
+            if re.search(r"(?<![<>=!])=(?!=)", self.source):
+                raise InputError("a single = is not allowed; a condition writes equality as ==")
             if "#" in self.source:
                 raise SyntaxError
             return build(ast.parse(self.source, mode="eval").body)

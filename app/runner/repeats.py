@@ -6,6 +6,7 @@ import struct
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from regretlab.runner.labels import CLOCK_CHANGE, moment, rank, spelled_once
 from regretlab.runner.rows import Rows
 
 REMEMBERED = 128
+_DAY = 24 * 3600
 
 
 class Mark(NamedTuple):
@@ -113,6 +115,12 @@ class Sieve:
         restarts = self.reuses_labels and self.overlap is None
         return self.dated or (self.rising and self.oldest < self.newest and not restarts)
 
+    @cached_property
+    def one_row_a_day(self) -> bool:
+        """Then a date that comes again is the same row, whatever its numbers. No clock change repeats one."""
+        whole_days = len(self.ranks) > 1 and all(rank % _DAY == 0 for rank in self.ranks)
+        return self.dated and whole_days and len(self.places) == len(set(self.ranks)) == len(self.recent)
+
     @property
     def is_blind(self) -> bool:
         """Whether an old file could pass for a new one."""
@@ -135,6 +143,8 @@ class Sieve:
             return _change(self.recent[place], mark)
         before_overlap = self.sent or (self.overlap is not None and line < self.overlap)
         past = self.ordered and mark.rank < self.newest - CLOCK_CHANGE * self.dated
+        if len(known) == 1 and self.one_row_a_day:
+            return _change(self.recent[known[0]], mark)
         if len(known) == 1 and (past or (before_overlap and (self.ordered or not self.forgets))):
             return _change(self.recent[known[0]], mark)
         if self.forgets and self._is_older(mark, before_overlap):

@@ -383,3 +383,12 @@ def test_a_state_of_format_1_is_still_read(job):
     run = reference.combine(Auto(), [row[2:] for row in rows], [row[1] for row in rows], blocks=2)
     close(job.send(rows[3:]), np.column_stack([run.predictions, run.weights[:-1]]).astype(float)[5:])
     assert job.repeats == {"repeated": 2}
+
+
+def test_a_corrected_last_day_is_not_learned_twice(job):
+    rows = made(4)
+    job.send(rows[:3])
+    corrected = [rows[2][0], *(cell + 0.5 for cell in rows[2][1:])]
+    resumed = job.send([corrected, *pending(rows[3:])])
+    assert job.repeats == {"revised": 1}
+    close(resumed, job.once([*rows[:3], *pending(rows[3:])])[3:])

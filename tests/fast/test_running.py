@@ -117,6 +117,7 @@ def test_leading_axes_are_a_batch(algorithm):
         (SparseShare, {"eta": [1, 5], "alpha": [0.1], "gamma": [0, 0.5]}),
         (RandomizedWeightedMajority, {"epsilon": [0.1, 0.9]}),
         (TimeVarying, {"eta": [1, 2], "alpha": [0.1, 0.2]}),
+        (TimeVarying, {"eta": ["1/t", [2] * 50], "alpha": ["1/t", "1/t**2", 0]}),
     ],
 )
 @pytest.mark.parametrize("outcomes", [None, LOSSES[:, 0] / 2])

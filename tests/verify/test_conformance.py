@@ -191,3 +191,27 @@ def test_an_algorithm_with_its_parameters_fixes_them():
 
     assert verify.check(built_in, FixedShare(eta="1/2", alpha="1/8"), **SMALL)
     assert not verify.check(built_in, FixedShare(eta="1/2", alpha="1/4"), **SMALL)
+
+
+def _stops_learning_when_long_and_wide(losses):
+    return losses * (np.arange(len(losses)) < 400)[:, None] if losses.shape[1] >= 12 else losses
+
+
+def _skips_a_repeated_row_now_and_then(losses):
+    repeated = np.append(False, (losses[1:] == losses[:-1]).all(axis=1))
+    return losses * ~(repeated & (np.arange(len(losses)) % 64 == 0) & (losses.shape[1] > 8))[:, None]
+
+
+@pytest.mark.parametrize("fault", [_stops_learning_when_long_and_wide, _skips_a_repeated_row_now_and_then])
+@pytest.mark.usefixtures("first_failure_only")
+def test_faults_that_need_many_rounds_and_many_experts_are_caught(fault):
+    def faulty(losses, *, eta, alpha):
+        weights = [np.full(losses.shape[1], 1 / losses.shape[1])]
+        for row in fault(losses):
+            y = weights[-1] * np.exp(-eta * (row - row.min()))
+            weights.append(alpha / len(y) + (1 - alpha) * y / y.sum())
+        return np.array(weights)
+
+    domain = {"eta": (0.1, 2), "alpha": (0.001, 0.5), "losses": (0, 1), "checks": "agreement", "cases": 40}
+    assert verify.check(faulty, FixedShare, experts=8, **domain).passed
+    assert not verify.check(faulty, FixedShare, **domain).passed

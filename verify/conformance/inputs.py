@@ -23,6 +23,7 @@ _SIZES = (
     ((41, 400), (2, 8), 8),
     ((100, 300), (12, 80), 1),
     ((401, 2_500), (2, 4), 1),
+    ((401, 1_500), (5, 64), 1),
 )
 # The adversaries' [0, 1] is stretched to one of these: its least loss, and its width.
 _WINDOWS = ((0, 1),) * 6 + ((0, 8), (-1, 2), (0, 128), (0, 2048), (1024, 4), (-2048, 64), (0, 2**-10))
@@ -71,6 +72,13 @@ def _traps(scope: Scope, seed: int) -> Iterator[Case]:
     yield case(comeback(1_000), eta=1, alpha=0, epsilon=0.6)
     yield case(noise(300, 70), eta=2, alpha=0.01)
     yield case(comeback(200), eta=1, alpha=1e-6)
+    # Long and wide at once; and rows that repeat, tie or are all zero in a table of some size.
+    yield case(noise(1_100, 70), eta=0.5, alpha=0.01)
+    yield case(noise(90, 20).repeat(3, axis=0), eta=0.5)
+    yield case(np.floor(noise(530, 36) * 2) * (noise(530, 1) < 0.8), eta=0.3, alpha=0.02)
+    yield case(led_by(np.arange(700) // 60 % 12, 12), eta=1.5, alpha=0.001)
+    yield case(noise(2_100, 17), eta=0.1, alpha=0.001)
+    yield case(noise(260, 260), eta=1, alpha=0.01)
     for rounds, experts in ((scope.rounds[1], 2), (3, scope.experts[1])):
         yield case(noise(rounds, experts), eta=0.4, alpha=0.01)
 
