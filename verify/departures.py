@@ -10,13 +10,13 @@ from regretlab.reference.evaluation import evaluate
 from regretlab.reference.feedback import feed
 from regretlab.reference.learner import normalised
 from regretlab.reference.losses import LINEAR
-from regretlab.reference.numbers import BALLS, Numbers
+from regretlab.reference.numbers import Numbers
 from regretlab.reference.problem import Problem
 from regretlab.reference.runs import run
 from regretlab.reference.shapes import Array
+from regretlab.verify import tolerances
 from regretlab.verify.logs import WeightLog
 from regretlab.verify.results import Conformance, Departure
-from regretlab.verify.tolerances import ROUNDINGS_A_STEP
 
 _FLOATS = Numbers(lambda top, bottom: np.float64(top / bottom), np.exp, np.log, np.sqrt)
 # auto's fastest learner has rate 4/scale, and its master adds as much again.
@@ -81,7 +81,7 @@ class _Comparison:
 
     def drifts(self, evidence: Evidence) -> tuple[Array, Array]:
         """How far a weight's logarithm can have moved by each round: through floats, and through printing."""
-        problem, rounding = self.problem, ROUNDINGS_A_STEP * self._eps
+        problem, rounding = self.problem, tolerances.ROUNDINGS_A_STEP * self._eps
         sizes = np.nanmax(abs(problem.incurred.floats()), axis=1)
         doubts = np.zeros(len(sizes))
         if problem.loss != LINEAR or problem.feeds_back:
@@ -89,7 +89,7 @@ class _Comparison:
             sizes = sizes + cancelled
         sizes, doubts = (np.add.reduceat(values, problem.starts) for values in (sizes, doubts))
         if evidence.algorithm.parameters().get("alpha") == 0:  # the system may keep cumulative losses
-            sizes = sizes + np.cumsum(sizes) / ROUNDINGS_A_STEP
+            sizes = sizes + np.cumsum(sizes) / tolerances.ROUNDINGS_A_STEP
         rates = _rates(evidence)
         return np.cumsum([rounding, *(rounding * (1 + rates * sizes))]), np.cumsum([0, *(rates * doubts)])
 
@@ -116,18 +116,13 @@ class _Comparison:
         steepest = by_row(np.max, abs(slope(np.where(np.isnan(x), forecast, x))))
         # The log gives the system's own forecast only this closely.
         blur = by_row(np.nansum, self.log.printing[: self.log.rows] * abs(x - forecast)) / total
-        blur += ROUNDINGS_A_STEP * self._eps * magnitude
+        blur += tolerances.ROUNDINGS_A_STEP * self._eps * magnitude
         turn = abs(slope(np.minimum(forecast + blur, highest)) - slope(np.maximum(forecast - blur, lowest)))
         doubts = problem.gradient * turn * (highest - lowest) + by_row(np.any, np.isnan(x)) * steepest * blur
         return (steepest * magnitude)[:, 0], doubts[:, 0]
 
 
 def _rates(evidence: Evidence) -> Any:
-    sequences, parameters = evidence.trace.sequences, evidence.algorithm.parameters()
-    if "eta" in parameters:
-        return float(evidence.algorithm.constant("eta", BALLS))
-    if "epsilon" in parameters:
-        return float(parameters["epsilon"] / (1 - parameters["epsilon"]))
-    if "eta" in sequences:
-        return sequences["eta"][1:].astype(float)
-    return _AUTO_RATE / sequences["scale"][1:].astype(float)
+    if "scale" in evidence.trace.sequences:
+        return _AUTO_RATE / evidence.trace.sequences["scale"][1:].astype(float)
+    return tolerances.rates(evidence.algorithm, evidence.losses.numerators)
