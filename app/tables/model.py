@@ -39,7 +39,6 @@ class Chunk:
     cells: Array
     names: tuple[str, ...]
     outcome: Array | None
-    outcome_name: str | None
     labels: dict[str, list[str]]
     keys: dict[str, str]
     lines: Sequence[int]

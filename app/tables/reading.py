@@ -52,7 +52,6 @@ def read_chunks(source: str | Path, selection: Selection = _EVERYTHING) -> Itera
                 cells=np.stack([column.floats(block) for column in roles.experts], axis=1),
                 names=roles.names,
                 outcome=roles.outcome.floats(block) if roles.outcome else None,
-                outcome_name=roles.outcome.name if roles.outcome else None,
                 labels=labels,
                 keys=roles.keys,
                 lines=block.lines,

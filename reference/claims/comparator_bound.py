@@ -53,11 +53,11 @@ class Bound(Claim):
 
     def limit(self, evidence: Evidence, comparator: Comparator) -> Any:
         """The bound on one comparator. Under a prior, each expert's part of it has its own d."""
-        parts = comparator.by_expert() if evidence.algorithm.prior and self.any_prior else []
+        prior = evidence.algorithm.prior
+        parts = comparator.by_expert() if prior and self.any_prior else []
         if not parts:
             return self.bound_on(evidence, comparator, {})
-        sizes = sizes_by_expert(evidence)
-        bounds = [self.bound_on(evidence, part, sizes[part.experts[0]]) for part in parts]
+        bounds = [self.bound_on(evidence, part, {"d": 1 / prior[part.experts[0]]}) for part in parts]
         return sum(filter(is_infinite, bounds)) or sum(map(BALLS.number, bounds))
 
     def bound_on(self, evidence: Evidence, comparator: Comparator, more: Values) -> Any:

@@ -22,8 +22,7 @@ def worst_on_off(
     # A set of rounds is a linked list (earlier intervals, first, last).
     on, first, earlier = enter - cost, 1, None
     off, off_set = 0, None
-    best: tuple[int, Any] = (on, (None, 1, 1))
-    best_sum = on
+    best, link = on, (None, 1, 1)
     for t, (cost, enter, stay) in rounds:
         entered, stayed = off + enter, on + stay
         set_before = off_set
@@ -33,10 +32,14 @@ def worst_on_off(
             on, first, earlier = entered - cost, t, set_before
         else:
             on = stayed - cost
-        if on > best_sum:
-            best_sum, best = on, (on, (earlier, first, t))
-    intervals, link = [], best[1]
+        if on > best:
+            best, link = on, (earlier, first, t)
+    return best, _unlinked(link)
+
+
+def _unlinked(link: Any) -> Intervals:
+    intervals = []
     while link:
-        link, *interval = link
-        intervals.append((interval[0], interval[1]))
-    return best_sum, intervals[::-1]
+        link, first, last = link
+        intervals.append((first, last))
+    return intervals[::-1]
