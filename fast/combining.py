@@ -29,14 +29,10 @@ def round_numbers(rows: Rows, learned: Array = 0, pending_rows: Array = 0) -> Ar
     """The round, from 1, that each row can close. A row that closes none repeats the last."""
     if rows.closes is None:
         return np.arange(1, rows.cells.shape[-2] + 1)
-    seen = np.cumsum(is_scored(rows), axis=-1) + np.expand_dims(pending_rows, -1)
+    seen = np.cumsum(rows.scored, axis=-1) + np.expand_dims(pending_rows, -1)
     at_close = np.maximum.accumulate(np.where(rows.closes, seen, 0), axis=-1)
     learns = np.diff(at_close, axis=-1, prepend=0) > 0
     return np.maximum(np.expand_dims(learned, -1).astype(int) + np.cumsum(learns, axis=-1), 1)
-
-
-def is_scored(rows: Rows) -> Array:
-    return ~np.isnan(rows.outcomes) & ~np.isnan(rows.cells).all(axis=-1)
 
 
 def with_parameters(algorithm: Algorithm, rows: Rows, rounds: Array) -> tuple[Rows, Parameters]:
@@ -66,7 +62,7 @@ def advance(algorithm: Algorithm, charging: Charging, position: Position, rows: 
     position = drive_series(
         Loop(rule, LOGS, charging, frozenset(Row._fields)), position, rows, constants, result
     ).position
-    if not np.isfinite(result.loss[is_scored(rows)]).all() or np.isnan(position.state.weights.log).any():
+    if not np.isfinite(result.loss[rows.scored]).all() or np.isnan(position.state.weights.log).any():
         raise inputs.overflow(algorithm)
     return position, result
 

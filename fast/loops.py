@@ -31,6 +31,11 @@ class Rows(NamedTuple):
     closes: Array
     varying: Parameters
 
+    @property
+    def scored(self) -> Array:
+        """Whether a row has an outcome and a forecast. Only NaN differs from itself, in NumPy and in JAX."""
+        return (self.outcomes == self.outcomes) & (self.cells == self.cells).any(axis=-1)
+
 
 class Carry(NamedTuple):
     position: Position
@@ -145,7 +150,7 @@ class Loop:
         lowest = jnp.minimum(carry.lowest, before.state.weights) if self.space == PLAIN else carry.lowest
         total = carry.total_loss
         if not self.keep:
-            total += result.loss if self.charging is None else jnp.where(_is_scored(row), result.loss, 0)
+            total += result.loss if self.charging is None else jnp.where(row.scored, result.loss, 0)
         kept = (value if name in self.keep else None for name, value in zip(Row._fields, result, strict=True))
         return Carry(position, lowest, total), Row(*kept)
 
@@ -157,7 +162,7 @@ class Loop:
         played, awake_cells = on_the_awake(self.space, state.weights, row.cells)
         prediction = combined(played, awake_cells)
         completed = jnp.where(jnp.isnan(row.cells), prediction, row.cells)
-        functions, scored = charging.functions(jnp), _is_scored(row)
+        functions, scored = charging.functions(jnp), row.scored
         pending += jnp.where(
             scored, charges(functions, charging.gradient, prediction, completed, row.outcomes), 0
         )
@@ -176,10 +181,6 @@ class Loop:
 @partial(jax.jit, static_argnums=(1, 2))
 def _move_axis(tree: Any, source: int, destination: int) -> Any:
     return jax.tree.map(lambda part: jnp.moveaxis(part, source, destination), tree)
-
-
-def _is_scored(row: Rows) -> Array:
-    return ~jnp.isnan(row.outcomes) & ~jnp.isnan(row.cells).all()
 
 
 @cache

@@ -8,7 +8,7 @@ import numpy as np
 
 from regretlab.fast import inputs, pallas
 from regretlab.fast.charging import Row
-from regretlab.fast.combining import drive_series, is_scored, round_numbers, start, with_parameters
+from regretlab.fast.combining import drive_series, round_numbers, start, with_parameters
 from regretlab.fast.games import Game
 from regretlab.fast.loops import Loop, Rows
 from regretlab.fast.parallel_time import run_in_segments
@@ -104,7 +104,7 @@ def _play(algorithm: Algorithm, game: Game, keep_weights: bool, method: str) -> 
         side_by_side(
             play, groups_of(series, series if method == "pallas" else max(_CELLS_A_ROW // experts, 1))
         )
-    finite = np.isfinite(out.loss if game.is_table else out.loss[is_scored(rows)]).all()
+    finite = np.isfinite(out.loss if game.is_table else out.loss[rows.scored]).all()
     if game.is_table and not finite and not np.isfinite(cells).all():
         return _play(algorithm, game.row_by_row(), keep_weights, method)
     if not finite or (keep_weights and np.isnan(out.weights[:, -1]).any()):

@@ -65,7 +65,7 @@ def to_json(
         {
             "kind": KIND,
             "format": FORMAT,
-            "algorithm": {"name": algorithm.name, **algorithm.settings()},
+            "algorithm": algorithm.to_json(),
             "experts": list(experts),
             "loss": None if charging.loss == LINEAR else charging.name,
             "loss_is_code": not isinstance(charging.loss, Loss),

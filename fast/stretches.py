@@ -134,17 +134,15 @@ def in_lanes(position: Position, *sizes: int) -> Position:
     )
 
 
-def side_by_side(work: Callable[[Any], Any], groups: Sequence[Any]) -> list[Any]:
+def side_by_side(work: Callable[[Any], None], groups: Sequence[Any]) -> None:
     """XLA runs a loop on one core, so groups of lanes go to threads."""
     if len(groups) == 1:
-        return [work(groups[0])]
+        work(groups[0])
+        return
     pool = ThreadPoolExecutor(os.cpu_count())
     try:
-        results = []
-        for result in pool.map(work, groups):
-            results.append(result)
-            progress.report("Running", len(results), len(groups))
-        return results
+        for done, _ in enumerate(pool.map(work, groups), 1):
+            progress.report("Running", done, len(groups))
     finally:
         pool.shutdown(cancel_futures=True)
 

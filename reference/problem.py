@@ -133,6 +133,11 @@ class Problem:
         sums = np.add.reduceat(integers(rows.numerators, rows.rounds), self.starts)
         return Table(sums, rows.denominator, rows.names, np.logical_or.reduceat(~rows.present, self.starts))
 
+    def by_row(self, rounds: slice, values: Array) -> tuple[Array, slice]:
+        """Values for these rounds, repeated for each of their rows, and which rows those are."""
+        rows = slice(*np.searchsorted(self.round_of_row, [rounds.start, rounds.stop]))
+        return values[self.round_of_row[rows] - rounds.start], rows
+
     def loss_of(
         self, forecasts: Value, numbers: Numbers, rows: Any = slice(None), formula: Any = None
     ) -> Value:

@@ -91,8 +91,7 @@ class AuditJob:
         problem, losses, own = self.problem, self.fed.by_round, []
 
         def score(rounds: slice, x: Array) -> None:
-            rows = slice(*np.searchsorted(problem.round_of_row, [rounds.start, rounds.stop]))
-            own.append(own_losses(problem, x[problem.round_of_row[rows] - rounds.start], rows))
+            own.append(own_losses(problem, *problem.by_row(rounds, x)))
 
         traced = trace(
             self.choice.algorithm,

@@ -17,11 +17,11 @@ from rich.text import Text
 from regretlab.reference import runs
 from regretlab.reference.algorithms.base import Algorithm
 from regretlab.reference.errors import InputError
+from regretlab.reference.exit_status import NOTHING_WRONG
 from regretlab.reference.files import replacing
 from regretlab.reference.notebook import text_html
 from regretlab.reference.shapes import Array
 from regretlab.reference.wording import count, listed, printable
-from regretlab.verify.results import NOTHING_WRONG
 
 _FLOAT_DIGITS = 18
 _LONGEST_SHOWN = 600

@@ -10,10 +10,10 @@ from typing import Any
 from regretlab.reference.algorithms.base import Algorithm
 from regretlab.reference.claims import Claim, Verdict
 from regretlab.reference.enclosure import Enclosure
+from regretlab.reference.exit_status import NOTHING_WRONG, SOMETHING_WRONG, UNDECIDED
 from regretlab.reference.notebook import text_html
 
 FORMAT = 1
-NOTHING_WRONG, SOMETHING_WRONG, BAD_INPUT, UNDECIDED = range(4)
 
 
 @dataclass(frozen=True)
@@ -177,10 +177,8 @@ class Audit:
 
 def as_json(value: Any) -> Any:
     """Optional fields that are unset are left out, except a regret's value and a claim's slack and witness."""
-    if isinstance(value, Enclosure):
+    if isinstance(value, Enclosure | Algorithm):
         return value.to_json()
-    if isinstance(value, Algorithm):
-        return {"name": value.name, **value.settings()}
     if is_dataclass(value):
         shown = {each.name: getattr(value, each.name) for each in fields(value) if each.repr}
         if isinstance(value, ClaimResult):

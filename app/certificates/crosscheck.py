@@ -31,8 +31,7 @@ class Crosscheck:
         parts = []
 
         def score(rounds: slice, x: Array) -> None:
-            rows = slice(*np.searchsorted(problem.round_of_row, [rounds.start, rounds.stop]))
-            parts.append(self._losses_of(x[problem.round_of_row[rows] - rounds.start], rows))
+            parts.append(self._losses_of(*problem.by_row(rounds, x)))
 
         trace(self.evidence.algorithm, self.evidence.losses, numbers, observe=score)
         return np.concatenate(parts)

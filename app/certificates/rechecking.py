@@ -17,10 +17,11 @@ from regretlab.certificates.sources import MissingFileError, Supplied
 from regretlab.reference import limits
 from regretlab.reference.claims import Claim, Evidence, Verdict
 from regretlab.reference.errors import InputError
+from regretlab.reference.exit_status import NOTHING_WRONG, SOMETHING_WRONG, UNDECIDED
 from regretlab.reference.precision import working_precision
 from regretlab.reference.wording import count, printable
 from regretlab.verify.auditing import audit
-from regretlab.verify.results import NOTHING_WRONG, SOMETHING_WRONG, UNDECIDED, Audit
+from regretlab.verify.results import Audit
 
 # Enough to see past the recorded ends, and few enough for the grid that the run is rounded to.
 _MORE_DIGITS = 12

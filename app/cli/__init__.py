@@ -9,8 +9,7 @@ from regretlab.cli import audit, claims, falsify, recheck, run, tune, verify
 from regretlab.cli.grouping import grouped
 from regretlab.cli.terminal import complain
 from regretlab.reference.errors import InputError, PrecisionError
-
-BAD_INPUT, UNDECIDED, INTERNAL_ERROR, INTERRUPTED = 2, 3, 70, 130
+from regretlab.reference.exit_status import BAD_INPUT, INTERNAL_ERROR, INTERRUPTED, UNDECIDED
 
 app = typer.Typer(
     help="Checkable regret bounds for Fixed Share, Hedge and their relatives.",

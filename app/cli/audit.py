@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -16,6 +17,7 @@ from regretlab.cli.options import (
     Jobs,
     Report,
     Scheduler,
+    file_of,
     option,
 )
 from regretlab.reference.errors import InputError
@@ -23,6 +25,7 @@ from regretlab.reference.errors import InputError
 if TYPE_CHECKING:
     from regretlab.certificates import Origin
     from regretlab.cli.series import Series
+    from regretlab.cli.side_files import Reader
     from regretlab.reference.budget import Budget
     from regretlab.verify import Audit
 
@@ -80,8 +83,7 @@ class Questions:
     @property
     def files(self) -> list[str | None]:
         """What the options may name as files."""
-        code = [name.rpartition(":")[0] for name in self.claim or ()]
-        return [self.discount, self.comparator, self.weights, *code]
+        return [self.discount, self.comparator, self.weights, *map(file_of, self.claim or ())]
 
     def budget(self, rounds: int) -> "Budget | None":
         from regretlab.reference.budget import Budget
@@ -96,7 +98,7 @@ class Questions:
             usual.m0 if self.m0 is None else self.m0, usual.U0 if self.u0 is None else self.u0, self.l0
         )
 
-    def arguments(self, series: "Series") -> dict[str, Any]:
+    def arguments(self, series: "Series", read: "Reader") -> dict[str, Any]:
         """For `verify.audit`, with the files that the options name read."""
         from regretlab.cli import side_files
         from regretlab.verify import plugins
@@ -105,14 +107,14 @@ class Questions:
         return {
             "switches": self.switches,
             "window": self.window,
-            "discount": None if self.discount is None else side_files.discount(self.discount),
+            "discount": None if self.discount is None else side_files.discount(self.discount, read),
             "comparator": None
             if self.comparator is None
-            else side_files.comparator(self.comparator, problem.cells.names),
+            else side_files.comparator(self.comparator, problem.cells.names, read),
             "budget": self.budget(problem.scored.rounds),
             "tune_for": self.tune_for.value,
             "claims": [plugins.claim(name) for name in self.claim] if self.claim else None,
-            "weights": None if self.weights is None else side_files.weight_log(self.weights, series),
+            "weights": None if self.weights is None else side_files.weight_log(self.weights, series, read),
             "dtype": self.dtype,
             "seed": self.seed,
             "digits": self.digits,
@@ -138,6 +140,7 @@ def audit(
     The algorithm is fixed-share unless you name another. Parameters left out are tuned from its own bound.
     """
     from regretlab.cli.series import read_series
+    from regretlab.tables import read_text
     from regretlab.verify.parallel import spread
 
     terminal.require_separate([report, certificate], [*files, rule.file, *questions.files])
@@ -146,12 +149,13 @@ def audit(
     with terminal.showing_progress():
         all_series = [series for file in files for series in read_series(file, source, questions.digits)]
         several = len(files) > 1 or source.by is not None
+        read = cache(read_text)  # every series has the same side files
         work = [
             _Work(
                 _title(series) if several else "",
                 rule.recipe(series.problem.cells.names),
                 series.problem,
-                questions.arguments(series),
+                questions.arguments(series, read),
             )
             for series in all_series
         ]

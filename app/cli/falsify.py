@@ -9,7 +9,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from regretlab.cli import terminal
-from regretlab.cli.options import AlgorithmOptions, AsJson, Certificate, Jobs, Report, Scheduler, option
+from regretlab.cli.options import (
+    AlgorithmOptions,
+    AsJson,
+    Certificate,
+    Jobs,
+    Report,
+    Scheduler,
+    file_of,
+    option,
+)
 from regretlab.reference.errors import InputError
 
 if TYPE_CHECKING:
@@ -105,8 +114,7 @@ def falsify(
     if save:
         _require_room(save, replay.FILES)
     saved = [save / name for name in replay.FILES] if save else []
-    claim_file = (statement.claim or "").rpartition(":")[0]
-    terminal.require_separate([report, certificate], [rule.file, claim_file, save, *saved])
+    terminal.require_separate([report, certificate], [rule.file, file_of(statement.claim), save, *saved])
     origin = _origin(statement, rule) if certificate else None
     if rule.prior is not None:
         raise InputError("the search varies the number of experts, so it takes no --prior")

@@ -181,7 +181,7 @@ class AlgorithmOptions:
     @property
     def file(self) -> str | None:
         """The file of a user's own rule."""
-        return (self.algorithm or "").rpartition(":")[0] or None
+        return file_of(self.algorithm)
 
     def given(self, experts: Sequence[str] | None = None) -> dict[str, Any]:
         """The algorithm's arguments, as text. A prior by name needs the experts."""
@@ -208,6 +208,11 @@ def _require_values(options: object, *names: str) -> None:
     for name in names:
         if getattr(options, name) == "":
             raise InputError(f"--{name} is empty")
+
+
+def file_of(reference: str | None) -> str | None:
+    """The file in FILE.py:NAME, or None for a built-in name."""
+    return (reference or "").rpartition(":")[0] or None
 
 
 def assignment(text: str, owner: str) -> tuple[str, str]:

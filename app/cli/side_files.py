@@ -1,6 +1,6 @@
 """The small files beside an audit's table: a comparator, a discount's weights, and a log of weights."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import dropwhile
 from typing import Any
 
@@ -14,10 +14,13 @@ from regretlab.reference.limits import LimitError
 from regretlab.reference.table import Table
 from regretlab.verify.logs import WeightLog
 
+# `tables.read_text`, or a cache of it.
+Reader = Callable[[str], tuple[tuple[str, ...] | None, list[list[str]]]]
 
-def comparator(file: str, experts: tuple[str, ...]) -> list[str] | Table:
+
+def comparator(file: str, experts: tuple[str, ...], read: Reader) -> list[str] | Table:
     """A path, as a column of experts' names, or else a table of masses."""
-    header, rows = tables.read_text(file)
+    header, rows = read(file)
     columns = [_spelled_as(experts, column) for column in zip(*rows, strict=True)]
     for names in columns:
         if names[-1] in experts and (len(columns) == 1 or not _is_number(names[-1])):
@@ -35,11 +38,11 @@ def comparator(file: str, experts: tuple[str, ...]) -> list[str] | Table:
     return Table.of([[row[j] for j in masses] for row in rows], [names[j] for j in masses])
 
 
-def discount(text: str) -> Any:
+def discount(text: str, read: Reader) -> Any:
     """A rate, or a file's last column of numbers."""
     if _is_number(text):
         return text
-    columns = list(zip(*tables.read_text(text)[1], strict=True))
+    columns = list(zip(*read(text)[1], strict=True))
     return next((column for column in reversed(columns) if any(map(_is_number, column))), columns[-1])
 
 
@@ -49,17 +52,17 @@ def _spelled_as(experts: tuple[str, ...], names: Sequence[str]) -> tuple[str, ..
     return tuple(name if (place := places.get(name)) is None else experts[place] for name in names)
 
 
-def weight_log(file: str, series: Series) -> WeightLog:
-    header, rows = tables.read_text(file)
-    cells = np.array(
-        [[cell if cell.lower() not in ("", "na", "nan") else None for cell in row] for row in rows], object
-    )
+def weight_log(file: str, series: Series, read: Reader) -> WeightLog:
+    header, rows = read(file)
     if series.name is not None:
-        if len(cells) != series.table_rows:
+        if len(rows) != series.table_rows:
             raise InputError(
                 f"with --by, {file} needs a row for each of the table's {series.table_rows} rows"
             )
-        cells = cells[series.rows]
+        rows = [rows[place] for place in series.rows]
+    cells = np.array(
+        [[cell if cell.lower() not in ("", "na", "nan") else None for cell in row] for row in rows], object
+    )
     return WeightLog.of(cells, series.problem, header and _spelled_as(series.problem.cells.names, header))
 
 

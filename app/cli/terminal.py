@@ -14,9 +14,9 @@ from rich.console import Console
 
 from regretlab.reference import progress
 from regretlab.reference.errors import InputError
+from regretlab.reference.exit_status import CLOSED_PIPE
 from regretlab.reference.wording import printable
 
-CLOSED_PIPE = 141
 _PATIENCE_SECONDS = 0.5
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from regretlab.cli import terminal
-from regretlab.cli.options import AsJson, Jobs, Scheduler, assignment, option
+from regretlab.cli.options import AsJson, Jobs, Scheduler, assignment, file_of, option
 from regretlab.reference.errors import InputError
 
 if TYPE_CHECKING:
@@ -116,7 +116,7 @@ def verify(
         _refuse(f"with --{subjects[0]}", claim=claim, jobs=jobs, scheduler=scheduler)
     if export:
         _refuse("with --export", check=check, timeout=timeout, seconds=seconds, replay=replay, save=save)
-    sources = [text.rpartition(":")[0] for text in (algorithm, implementation, *(claim or ())) if text]
+    sources = map(file_of, (algorithm, implementation, *(claim or ())))
     terminal.require_separate([save], [replay, *sources])
 
     from regretlab.verify import conformance, plugins, self_check

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from regretlab.reference.claims import Verdict
+from regretlab.reference.exit_status import NOTHING_WRONG, SOMETHING_WRONG, UNDECIDED
 from regretlab.reference.problem import Problem
 from regretlab.reference.wording import count
 from regretlab.reports import charts
@@ -13,7 +14,7 @@ from regretlab.reports.audit_figures import audit_panels, averaged, is_on_regret
 from regretlab.reports.bins import Bins
 from regretlab.reports.canvas import Drawing, Panel, panels
 from regretlab.reports.pages import MOST_DRAWN, Line, Page, Section, page_of
-from regretlab.verify.results import NOTHING_WRONG, SOMETHING_WRONG, UNDECIDED, Audit
+from regretlab.verify.results import Audit
 from regretlab.verify.search.outcome import Counterexample, Falsification
 from regretlab.verify.summary import headline, segments_of, sides_of, summary
 

@@ -75,9 +75,5 @@ class Summary:
     notes: tuple[str, ...]
 
     def to_json(self) -> dict[str, Any]:
-        fields = asdict(self) | {"algorithm": described(self.algorithm)}
+        fields = asdict(self) | {"algorithm": self.algorithm.to_json()}
         return {"format": FORMAT, **fields.pop("score"), **fields}
-
-
-def described(algorithm: Algorithm) -> dict[str, Any]:
-    return {"name": algorithm.name, **algorithm.settings()}

@@ -19,7 +19,6 @@ from regretlab.reference.algorithms.generalized_share import GeneralizedShare
 from regretlab.reference.errors import InputError
 from regretlab.reference.files import replacing
 from regretlab.runner.repeats import REMEMBERED, Mark
-from regretlab.runner.results import described
 from regretlab.runner.rows import Columns
 from regretlab.runner.running import Runner
 from regretlab.runner.series import Series
@@ -96,7 +95,7 @@ def save(path: str | Path, runner: Runner, options: dict[str, Any], digest: str,
         "kind": KIND,
         "format": FORMAT,
         "options": options,
-        "algorithm": described(runner.algorithm),
+        "algorithm": runner.algorithm.to_json(),
         "columns": asdict(runner.columns),
         "series": {name: _series_json(series) for name, series in runner.series.items()},
     }
@@ -145,7 +144,7 @@ def _series_json(series: Series) -> dict[str, Any]:
 def _series(saved: dict[str, Any], algorithm: Algorithm) -> Series:
     # Parsing the parameters for every series is slow, but needed if SymPy now prints them another way.
     usable = (
-        isinstance(algorithm, GeneralizedShare) or described(algorithm) == saved["forecaster"]["algorithm"]
+        isinstance(algorithm, GeneralizedShare) or algorithm.to_json() == saved["forecaster"]["algorithm"]
     )
     forecaster = Forecaster.from_json(saved["forecaster"], algorithm if usable else None)
     prices = saved["prices"]

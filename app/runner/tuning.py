@@ -19,7 +19,7 @@ from regretlab.reference.budget import Budget
 from regretlab.reference.errors import InputError
 from regretlab.reference.shapes import Array
 from regretlab.reference.tune import Recipe
-from regretlab.runner.results import Score, described
+from regretlab.runner.results import Score
 from regretlab.runner.rows import Reading, Rows, charging_of, price_relatives, read_rows, timing_of
 from regretlab.runner.scoring import Totals
 
@@ -61,8 +61,8 @@ class Landscape:
         return asdict(self) | {
             "in_hindsight": True,
             "mean_loss": self.mean_loss.tolist(),
-            "best": described(self.best),
-            "rivals": [vars(rival) | {"algorithm": described(rival.algorithm)} for rival in self.rivals],
+            "best": self.best.to_json(),
+            "rivals": [vars(rival) | {"algorithm": rival.algorithm.to_json()} for rival in self.rivals],
         }
 
 

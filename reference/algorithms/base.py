@@ -135,6 +135,9 @@ class Algorithm:
         given = {each.name: getattr(self, each.name) for each in fields(self)}
         return {name: as_text(value) for name, value in given.items() if value is not None}
 
+    def to_json(self) -> dict[str, Any]:
+        return {"name": self.name, **self.settings()}
+
     def is_a(self, kind: str) -> bool:
         """Whether claims stated for this kind of algorithm speak of this one."""
         return kind == self.name

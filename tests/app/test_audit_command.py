@@ -232,3 +232,10 @@ def test_an_audit_imports_neither_jax_nor_hypothesis():
     imported = {line.split("|")[-1].strip() for line in process.stderr.splitlines()}
     assert "flint" in imported
     assert not imported & {"jax", "hypothesis", "matplotlib"}
+
+
+def test_each_series_takes_its_own_rows_of_one_weight_log(table):
+    long = table(["x", 0, 1], ["y", 0, 1], ["x", 0, 1], ["y", 0, 1], header=["shop", "a", "b"])
+    log = table([0.5, 0.5], [0.75, 0.25], [0.25, 0.75], [1, 0], name="log.csv")
+    found = cli("audit", long, "--by", "shop", "--weights", log, "--json").json["audits"]
+    assert {each["series"]: value(each["learner_loss"]) for each in found} == {"x": 1.25, "y": 0.25}

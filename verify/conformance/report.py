@@ -5,10 +5,11 @@ from typing import Any
 
 from rich.text import Text
 
+from regretlab.reference.exit_status import NOTHING_WRONG, SOMETHING_WRONG, UNDECIDED
 from regretlab.reference.wording import count, joined, printable
 from regretlab.verify.cases import Failure, Report
 from regretlab.verify.conformance.scope import Scope
-from regretlab.verify.results import FORMAT, NOTHING_WRONG, SOMETHING_WRONG, UNDECIDED
+from regretlab.verify.results import FORMAT
 
 KIND = "conformance"
 

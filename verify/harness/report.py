@@ -10,9 +10,10 @@ from typing import Any
 from rich.text import Text
 
 from regretlab.reference.claims import Verdict
+from regretlab.reference.exit_status import NOTHING_WRONG, SOMETHING_WRONG, UNDECIDED
 from regretlab.reference.wording import count, joined, printable
 from regretlab.verify.cases import Case, Failure, Report
-from regretlab.verify.results import FORMAT, NOTHING_WRONG, SOMETHING_WRONG, UNDECIDED
+from regretlab.verify.results import FORMAT
 
 KIND = "self-check"
 AGREES, DISAGREES = "agrees", "disagrees"

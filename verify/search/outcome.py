@@ -10,14 +10,12 @@ from typing import Any
 from regretlab.reference.algorithms.base import Algorithm
 from regretlab.reference.budget import Budget
 from regretlab.reference.claims import Claim
+from regretlab.reference.exit_status import NOTHING_WRONG, SOMETHING_WRONG, UNDECIDED
 from regretlab.reference.notebook import text_html
 from regretlab.reference.table import Table
 from regretlab.reference.wording import count, listed, printable
 from regretlab.verify.results import (
     FORMAT,
-    NOTHING_WRONG,
-    SOMETHING_WRONG,
-    UNDECIDED,
     Audit,
     Comparison,
     Segment,
