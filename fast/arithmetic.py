@@ -1,5 +1,6 @@
 """Floats behind the interface that users' rules are written against, and SymPy formulas as float functions."""
 
+import math
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
@@ -20,6 +21,11 @@ class FloatArithmetic:
     def __init__(self, xp: Any = jnp) -> None:
         self.exp, self.log, self.sqrt, self.abs, self.sign = xp.exp, xp.log, xp.sqrt, xp.abs, xp.sign
         self.power, self.maximum, self.minimum = xp.power, xp.maximum, xp.minimum
+        self.floor, self._where, self.larger = xp.floor, xp.where, xp.maximum
+        self.zero, self.one, self.pi = 0.0, 1.0, math.pi
+
+    def select(self, truth: Array, if_one: Array, if_zero: Array) -> Array:
+        return self._where(truth == 1, if_one, if_zero)
 
     def number(self, value: Any) -> Array:
         return value * 1.0 if isinstance(value, np.ndarray | jax.Array) else float(fraction(value))

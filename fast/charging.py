@@ -10,6 +10,7 @@ import numpy as np
 import sympy
 
 from regretlab.fast.arithmetic import function_of
+from regretlab.fast.isolation import isolated
 from regretlab.fast.spaces import Array, Mass, Space
 from regretlab.reference.errors import InputError
 from regretlab.reference.losses import Loss, choose_loss, loss_function
@@ -59,7 +60,7 @@ class Charging:
 
 def _from_numpy(function: Callable[..., Array]) -> Callable[..., Array]:
     def call(x: Array, y: Array) -> Array:
-        with jax.enable_x64(True):
+        with isolated():
             return np.asarray(function(x, y))
 
     return call

@@ -58,7 +58,7 @@ def prior_of(algorithm: Algorithm, experts: int, dtype: Any) -> Array:
 
 
 def overflow(algorithm: Algorithm) -> InputError:
-    rule = "; or the rule returned a negative weight or NaN" if algorithm.is_a("generalized-share") else ""
+    rule = "; or the rule returned a negative weight or NaN" if algorithm.runs_users_code else ""
     return InputError(
         f"the run left the range of floats: eta times a loss is too large, or epsilon is too near 1{rule}"
     )

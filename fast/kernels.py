@@ -38,7 +38,7 @@ def step(algorithm: Algorithm, state: State, losses: Array, **parameters: Array)
     if unknown := parameters.keys() - set(algorithm.parameter_names()):
         raise InputError(f"{algorithm.name} has no parameter {min(unknown)}")
     values |= {name: jnp.asarray(value, losses.dtype) for name, value in parameters.items()}
-    if "epsilon" in parameters:
+    if "epsilon" in parameters and "epsilon" in algorithm.rate_names:
         values["eta"] = -jnp.log1p(-values["epsilon"])
     return rule.step(LOGS, state, rule.decay(LOGS, losses, values), values), (weights(state) * losses).sum()
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from regretlab.fast.charging import Row
 from regretlab.fast.combining import drive_series, start
+from regretlab.fast.isolation import isolated
 from regretlab.fast.loops import Loop, Rows
 from regretlab.fast.rules.base import Parameters, Rule, State
 from regretlab.fast.spaces import LOGS, Array, Logarithm
@@ -26,7 +27,7 @@ def run_in_segments(rule: Rule, prior: Array, rows: Rows, constants: Parameters,
     loop = Loop(rule, LOGS, None, frozenset(name for name, part in out._asdict().items() if part is not None))
     for index, series in enumerate(rows.cells):
         cells = np.pad(series, [(0, segments * length - count), (0, 0)]).reshape(segments, length, experts)
-        with jax.enable_x64(True):
+        with isolated():
             firsts = np.asarray(_first_weights(rule, position.state, cells, constants))
         lanes = in_lanes(position, segments)
         lanes = lanes._replace(state=lanes.state._replace(weights=Logarithm(firsts.T)))

@@ -13,6 +13,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from regretlab.fast.charging import Row
 from regretlab.fast.compiling import on_cpu
+from regretlab.fast.isolation import isolated
 from regretlab.fast.loops import SERIES, Carry, Loop, Position, Rows
 from regretlab.fast.rules.base import Parameters
 from regretlab.fast.spaces import PLAIN, Array, smallest_safe_weight
@@ -56,7 +57,7 @@ def drive(loop: Loop, position: Position, rows: Rows, constants: Parameters, out
             if whole is not None:
                 whole[at(first)] = np.asarray(part)[at(0, min(length, whole.shape[axis] - first))]
 
-    with jax.enable_x64(True):
+    with isolated():
         if loop.lanes:
             carry = _sharded(carry, -1)
         earlier = None

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
 from math import lcm
 from typing import Any
 
 import numpy as np
 
+from regretlab.reference.caching import cached_property
 from regretlab.reference.errors import InputError
 from regretlab.reference.numbers import BALLS
 from regretlab.reference.paths import Stretch

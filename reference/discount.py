@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
 from itertools import pairwise
 from math import ceil
 from typing import Any
@@ -12,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from regretlab.reference.budget import Budget
+from regretlab.reference.caching import cached_property
 from regretlab.reference.errors import InputError
 from regretlab.reference.exact import fraction
 from regretlab.reference.numbers import BALLS

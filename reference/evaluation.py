@@ -15,12 +15,12 @@ import sympy
 
 from regretlab.reference import limits
 from regretlab.reference.arithmetic import Arithmetic, Value
-from regretlab.reference.errors import InputError
-from regretlab.reference.symbols import h
+from regretlab.reference.errors import InputError, UndefinedError
+from regretlab.reference.symbols import Held, h
 
 # By symbol name. A sequence x[0..T] stands under "x[]", and the rounds that t runs over under ROUNDS.
 Values = Mapping[str, Any]
-ROUNDS = "rounds"
+ROUNDS = "<rounds>"
 
 
 def is_infinite(value: Any) -> bool:
@@ -30,7 +30,7 @@ def is_infinite(value: Any) -> bool:
 
 def extended_value(formula: sympy.Expr, values: Values, ops: Arithmetic) -> Any:
     """A Fraction where the value is plainly rational, a float where it is infinite, else a value of `ops`."""
-    return _Evaluation(values, ops).of(formula)
+    return Evaluation(values, ops).of(formula)
 
 
 def evaluate(formula: sympy.Expr, values: Values, ops: Arithmetic) -> Value:
@@ -50,7 +50,7 @@ def at_rounds(values: Values, rounds: Any, ops: Arithmetic) -> Values:
     return {**values, ROUNDS: rounds, "t": ops.number(rounds)}
 
 
-class _Evaluation:
+class Evaluation:
     def __init__(self, values: Values, ops: Arithmetic) -> None:
         self.values, self.ops = values, ops
 
@@ -58,7 +58,10 @@ class _Evaluation:
         if node.is_Rational:
             return Fraction(node.p, node.q)
         if node.is_Indexed:
-            return self._look_up(f"{node.base.name}[]")[self._round(node.indices[0])]
+            sequence, rounds = self._look_up(f"{node.base.name}[]"), self._round(node.indices[0])
+            if np.min(rounds) < 0 or np.max(rounds) >= len(sequence):
+                raise UndefinedError(f"{node} is outside the rounds 0 to T")
+            return sequence[rounds]
         if node.is_Symbol:
             value = self._look_up(node.name)
             return Fraction(value) if isinstance(value, int) else value
@@ -66,14 +69,27 @@ class _Evaluation:
             return math.nan
         if node is sympy.E:
             return self._exp(Fraction(1))
+        if node is sympy.pi:
+            return self.ops.pi
         if isinstance(node, sympy.Sum):
-            return self._over_rounds(node)
+            ((_, first, last),) = node.limits
+            rounds = np.arange(self._round(first), self._round(last) + 1)
+            return self.summed(node.function, rounds) if rounds.size else Fraction(0)
+        if isinstance(node, sympy.Piecewise):
+            return self._pieces(node.args)
         if isinstance(node, h):
             return self.of(node.written_out())
-        operation = _OPERATIONS.get(node.func)
-        if operation is None:
+        if node.func not in OPERATIONS:
             raise InputError(f"{node} cannot be evaluated")
-        return operation(self, *map(self.of, node.args))
+        return self.operate(node, [self.of(part) for part in node.args])
+
+    def operate(self, node: sympy.Expr, parts: list[Any]) -> Any:
+        """The node's operation, on the values of its arguments."""
+        return OPERATIONS[node.func](self, *parts)
+
+    def summed(self, term: sympy.Expr, rounds: Any) -> Any:
+        terms = type(self)(at_rounds(self.values, rounds, self.ops), self.ops).of(term)
+        return self.ops.sum(terms) if np.ndim(terms) else self._multiply(terms, Fraction(rounds.size))
 
     def _look_up(self, name: str) -> Any:
         if name not in self.values:
@@ -86,13 +102,30 @@ class _Evaluation:
             return int(offset)
         return int(offset) + (self.values[ROUNDS] if letter.name == "t" else int(self.values[letter.name]))
 
-    def _over_rounds(self, node: sympy.Sum) -> Any:
-        ((_, first, last),) = node.limits
-        rounds = np.arange(self._round(first), self._round(last) + 1)
-        if not rounds.size:
-            return Fraction(0)
-        terms = extended_value(node.function, at_rounds(self.values, rounds, self.ops), self.ops)
-        return self.ops.sum(terms) if np.ndim(terms) else self._multiply(terms, Fraction(rounds.size))
+    def _pieces(self, pieces: tuple[Any, ...]) -> Any:
+        if not pieces:
+            return math.nan
+        (branch, condition), rest = pieces[0].args, pieces[1:]
+        truth = self._truth(condition)
+        if np.all(truth == 1):
+            return self.of(branch)
+        if np.all(truth == 0):
+            return self._pieces(rest)
+        either = self.of(branch), self._pieces(rest)
+        return self.ops.select(truth, *map(self._lift, either))
+
+    def _truth(self, condition: Any) -> Any:
+        """1 where it holds and 0 where it does not. A ball around both stands for "unknown"."""
+        if condition in (sympy.true, sympy.false):
+            return Fraction(bool(condition))
+        if condition.is_Relational:
+            sign = self._signum(self._add(self.of(condition.lhs), -self.of(condition.rhs)))
+            below, at, above = (bool(sympy.Rel(each, 0, condition.rel_op)) for each in (-1, 0, 1))
+            return self._by_sign(sign, Fraction(below), Fraction(at), Fraction(above))
+        truths = [self._truth(part) for part in condition.args]
+        if isinstance(condition, sympy.Not):
+            return 1 - truths[0]
+        return self._least(*truths) if isinstance(condition, sympy.And) else self._largest(*truths)
 
     def _lift(self, value: Any) -> Value:
         return lift(value, self.ops)
@@ -154,11 +187,23 @@ class _Evaluation:
         return abs(x) if isinstance(x, Fraction) or is_infinite(x) else self.ops.abs(x)
 
     def _signum(self, x: Any) -> Any:
+        if is_infinite(x):
+            return x if math.isnan(x) else Fraction(1 if x > 0 else -1)
         return Fraction((x > 0) - (x < 0)) if isinstance(x, Fraction) else self.ops.sign(x)
 
     def _step(self, x: Any, at_zero: Fraction) -> Any:
-        sign = self._signum(x)
-        return self._add(self._multiply(sign, sign, 1 / Fraction(2) - at_zero), sign / 2, at_zero)
+        return self._by_sign(self._signum(x), Fraction(0), at_zero, Fraction(1))
+
+    def _by_sign(self, sign: Any, below: Fraction, at: Fraction, above: Fraction) -> Any:
+        """The parabola through three values, at a sign of -1, 0 or 1."""
+        curvature, slope = (above + below) / 2 - at, (above - below) / 2
+        return self._add(self._multiply(sign, sign, curvature), self._multiply(sign, slope), at)
+
+    def _floor(self, x: Any) -> Any:
+        return x if is_infinite(x) else Fraction(x // 1) if isinstance(x, Fraction) else self.ops.floor(x)
+
+    def _ceiling(self, x: Any) -> Any:
+        return -self._floor(-x)
 
     def _largest(self, *choices: Any) -> Any:
         if infinite := [choice for choice in choices if is_infinite(choice) and choice != -math.inf]:
@@ -172,17 +217,20 @@ class _Evaluation:
         return -self._largest(*(-choice for choice in choices))
 
 
-_OPERATIONS: dict[Any, Any] = {
-    sympy.Add: _Evaluation._add,
-    sympy.Mul: _Evaluation._multiply,
-    sympy.Pow: _Evaluation._power,
-    sympy.exp: _Evaluation._exp,
-    sympy.log: _Evaluation._log,
-    sympy.Abs: _Evaluation._abs,
-    sympy.sign: _Evaluation._signum,
-    sympy.Heaviside: _Evaluation._step,
-    sympy.Max: _Evaluation._largest,
-    sympy.Min: _Evaluation._least,
+OPERATIONS: dict[Any, Any] = {
+    sympy.Add: Evaluation._add,
+    sympy.Mul: Evaluation._multiply,
+    sympy.Pow: Evaluation._power,
+    sympy.exp: Evaluation._exp,
+    sympy.log: Evaluation._log,
+    sympy.Abs: Evaluation._abs,
+    sympy.sign: Evaluation._signum,
+    sympy.Heaviside: Evaluation._step,
+    sympy.floor: Evaluation._floor,
+    sympy.ceiling: Evaluation._ceiling,
+    Held: lambda _, value: value,
+    sympy.Max: Evaluation._largest,
+    sympy.Min: Evaluation._least,
 }
 
 

@@ -1,15 +1,25 @@
 """Algorithm 1, once, over any number system."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Collection, Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from regretlab.reference import progress
-from regretlab.reference.algorithms.base import Algorithm
+from regretlab.reference.algorithms.base import Algorithm, Mixing, failure_of, require_weights
 from regretlab.reference.arithmetic import Value
+from regretlab.reference.caching import cached_property
+from regretlab.reference.checked import (
+    CHECKED_BALLS,
+    CheckedBall,
+    UndecidedComparison,
+    checked,
+    unchecked,
+    undecided_comparison,
+)
 from regretlab.reference.numbers import BALLS, Numbers
 from regretlab.reference.precision import PrecisionLostError
 from regretlab.reference.shapes import Array
@@ -35,7 +45,8 @@ class Learner:
         self.algorithm, self.numbers = algorithm, numbers
         self.prior = numbers.number(np.array(algorithm.first_weights(experts)))
         self.sequences = algorithm.sequences(numbers, rounds, experts)
-        self.mixing = algorithm.mixing(numbers, self.prior, self.sequences)
+        mixing = _users_mixing if algorithm.runs_users_code else type(algorithm).mixing
+        self.mixing = mixing(algorithm, numbers, self.prior, self.sequences)
         self.rates = None if "eta" in algorithm.parameters() else self.sequences.get("eta")
 
     def init(self) -> State:
@@ -70,6 +81,39 @@ class Learner:
         return {**self.sequences, "N": np.array([self.numbers.one, *notes])}
 
 
+def _users_mixing(
+    algorithm: Algorithm, numbers: Numbers, prior: Array, sequences: dict[str, Array]
+) -> Mixing:
+    """On balls whose comparisons are never a guess, and with nothing taken on trust."""
+    lend, take_back = (checked, unchecked) if numbers is BALLS else (_as_it_is, _as_it_is)
+    own = CHECKED_BALLS if numbers is BALLS else numbers
+    guard = partial(failure_of, algorithm.label) if algorithm.is_users_class else nullcontext
+    try:
+        with guard():
+            mixing = algorithm.mixing(
+                own, lend(prior), {name: lend(each) for name, each in sequences.items()}
+            )
+    except UndecidedComparison as error:
+        raise undecided_comparison(error, algorithm.label, 1) from None
+
+    def psi(y: Array, total: Value, memory: Any, t: int) -> tuple[Array, Any]:
+        try:
+            with guard():
+                x, memory = mixing.psi(lend(y), lend(total), memory, t)
+        except UndecidedComparison as error:
+            raise undecided_comparison(error, algorithm.label, t) from None
+        if algorithm.is_users_class:
+            x = np.asarray(x, object) * own.one
+            require_weights(own, x, algorithm.label, t)
+        return take_back(x), memory
+
+    return Mixing(psi, mixing.memory, mixing.keeps_total and not algorithm.is_users_class)
+
+
+def _as_it_is(value: Value, /) -> Value:
+    return value
+
+
 def learner_for(algorithm: Algorithm, numbers: Numbers, rounds: int, experts: int) -> Learner:
     learner: Learner = (algorithm.learner or Learner)(algorithm, numbers, rounds, experts)
     return learner
@@ -86,6 +130,8 @@ class Trace:
     # p_1, ..., p_{T+1} and v_1, ..., v_{T+1}, if kept.
     weights: Array | None
     pre_weights: Array | None
+    # By round, for the rounds that were asked for.
+    states: Mapping[int, State] = field(default_factory=dict)
 
     @property
     def normalisers(self) -> Array:
@@ -98,6 +144,7 @@ def trace(
     numbers: Numbers,
     *,
     keep_weights: bool = False,
+    keep_states: Collection[int] = (),
     needed_bits: int = 0,
     observe: Callable[[slice, Array], None] | None = None,
 ) -> Trace:
@@ -105,6 +152,7 @@ def trace(
     learner = learner_for(algorithm, numbers, losses.rounds, losses.experts)
     state = last = learner.init()
     kept, excess_losses, notes = [state], [], []
+    asked: dict[int, State] = {}
     stride = max(1, _CELLS_AT_ONCE // losses.experts)
     for start in range(0, losses.rounds, stride):
         stretch = losses.rows(rounds := slice(start, min(start + stride, losses.rounds)))
@@ -119,6 +167,8 @@ def trace(
         excess_losses.append((x * stretch.excess).sum(axis=1) / (totals * losses.denominator))
         if keep_weights:
             kept += [*states[1:], state]
+        if keep_states:
+            asked |= {each.t: each for each in (*states, state) if each.t in keep_states}
         if observe:
             observe(rounds, x)
         progress.report("Running", rounds.stop, losses.rounds)
@@ -126,9 +176,13 @@ def trace(
         np.concatenate(excess_losses),
         state.x / state.total,
         learner.by_round(notes),
-        algorithm.measured(last.memory, losses.rounds),
+        {
+            name: value.ball if isinstance(value, CheckedBall) else value
+            for name, value in algorithm.measured(last.memory, losses.rounds, numbers).items()
+        },
         normalised(np.stack([each.x for each in kept])) if keep_weights else None,
         normalised(np.stack([each.y for each in kept])) if keep_weights else None,
+        asked,
     )
 
 

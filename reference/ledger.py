@@ -7,12 +7,12 @@ by the sum of those errors, which bounds the effect on any comparator of mass at
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from flint import arb
 
+from regretlab.reference.caching import cached_property
 from regretlab.reference.evaluation import lift
 from regretlab.reference.numbers import BALLS
 from regretlab.reference.precision import PrecisionLostError, current_bits

@@ -15,6 +15,8 @@ POWER_BITS = 100_000
 QUADRATIC_CELLS = 250_000_000
 # (switches + 1) x rounds x experts, for the best path
 PATH_CELLS = 2_000_000_000
+# the same, for a bound against paths, whose program keeps more for each number of switches
+SWITCHING_CELLS = 200_000_000
 # rounds x bits of one weight, for a run in exact rationals that nobody asked for by name
 RATIONAL_BITS = 20_000_000
 PRECISION_BITS = 2**16

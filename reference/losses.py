@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ import sympy
 
 from regretlab.reference import formula
 from regretlab.reference.algorithms.base import OPEN_UNIT
+from regretlab.reference.caching import cached_property
 from regretlab.reference.errors import InputError
 from regretlab.reference.shapes import Array
 from regretlab.reference.symbols import symbol
@@ -33,6 +33,8 @@ class Loss:
     # exp(-eta loss) is concave up to this eta, if up to any: a formula in the largest loss of an expert.
     exp_concavity: sympy.Expr | None = None
     faults: Faults | None = field(default=None, compare=False)
+    # Whether it is known to be convex in x. An audit checks any other loss on its run.
+    is_convex: bool = field(default=True, compare=False)
 
     @cached_property
     def slope(self) -> sympy.Expr:
@@ -128,7 +130,7 @@ def loss_function(given: Any) -> Loss:
     expression = formula.expression(given, ("x", "y"))
     if not expression.has(x):
         raise InputError(f"the loss {expression} does not depend on the forecast x")
-    return Loss(str(expression), expression)
+    return Loss(str(expression), expression, is_convex=False)
 
 
 def choose_loss(given: Any, has_outcomes: bool, gradient: bool | None) -> tuple[Loss, bool]:

@@ -1,5 +1,6 @@
 """The number systems that the reference runs over. A vector is a NumPy array of one system's objects."""
 
+import math
 import operator
 from collections.abc import Callable
 from fractions import Fraction
@@ -8,7 +9,6 @@ from typing import Any
 
 import mpmath
 import numpy as np
-import sympy
 from flint import arb, fmpq
 
 from regretlab.reference.arithmetic import Value
@@ -29,18 +29,27 @@ class Numbers:
         larger: Callable[[Any, Any], Any] = max,
         smaller: Callable[[Any, Any], Any] = min,
         sign: Callable[[Any], Any] = lambda x: x if x == 0 else x / abs(x),
+        floor: Callable[[Any], Any] = math.floor,
+        pi: Callable[[], Any] = lambda: math.pi,
     ) -> None:
         self._number = np.frompyfunc(lambda value: rational(*ratio(value)), 1, 1)
         self._exp, self._log, self._sqrt = (np.frompyfunc(function, 1, 1) for function in (exp, log, sqrt))
         self._larger, self._smaller = np.frompyfunc(larger, 2, 1), np.frompyfunc(smaller, 2, 1)
-        self._sign = np.frompyfunc(sign, 1, 1)
-        self.larger = larger
+        self._sign, self._floor, self._pi = np.frompyfunc(sign, 1, 1), np.frompyfunc(floor, 1, 1), pi
+        self.larger, self.smaller = larger, smaller
         self.zero, self.one = rational(0, 1), rational(1, 1)
 
     def number(self, value: Any) -> Value:
         if isinstance(value, np.ndarray) and value.dtype.kind == "i":
             return value.astype(object) * self.one
         return value if isinstance(value, type(self.one)) else self._number(value)
+
+    @property
+    def pi(self) -> Value:
+        return self._pi()
+
+    def select(self, truth: Value, if_one: Value, if_zero: Value) -> Value:
+        return np.asarray(np.where(truth == 1, if_one, if_zero))[()]
 
     def _own(self, x: Value) -> Value:
         """Rules may pass Python's own constants."""
@@ -61,6 +70,9 @@ class Numbers:
     def sign(self, x: Value) -> Value:
         return self._sign(x)
 
+    def floor(self, x: Value) -> Value:
+        return self._floor(x) * self.one
+
     def power(self, x: Value, y: Value) -> Value:
         return x ** (y if isinstance(y, int) else self._own(y))
 
@@ -79,6 +91,10 @@ class Numbers:
     def min(self, x: Value) -> Value:
         return self._smaller.reduce(x)
 
+    def rank(self, x: Value) -> Any:
+        """What to compare or sort by. Between balls, a comparison is then True only if it is certain."""
+        return x
+
     def monotone(self, function: Callable[[Array], Value], vector: Array) -> Value:
         """Apply a non-decreasing function that needs to compare the vector's entries."""
         return function(vector)
@@ -96,7 +112,12 @@ class Balls(Numbers):
             lambda x, y: x if x >= y else y if y >= x else x.max(y),
             lambda x, y: x if x <= y else y if y <= x else x.min(y),
             arb.sgn,
+            arb.floor,
+            arb.pi,
         )
+
+    def select(self, truth: Value, if_one: Value, if_zero: Value) -> Value:
+        return self._ball_select(truth, if_one, if_zero)
 
     def power(self, x: Value, y: Value) -> Value:
         if isinstance(y, int) and y > 0:  # Arb's own power is NaN for a ball around zero
@@ -107,6 +128,9 @@ class Balls(Numbers):
     def abs(self, x: Value) -> Value:
         return self._ball_abs(x)
 
+    _ball_select = np.frompyfunc(
+        lambda truth, x, y: arb(x) if truth == 1 else arb(y) if truth == 0 else arb(x).union(y), 3, 1
+    )
     _ball_abs = np.frompyfunc(lambda x: abs(x).nonnegative_part(), 1, 1)
     _ball_power = np.frompyfunc(
         lambda x, y: (
@@ -128,7 +152,7 @@ class Rationals(Numbers):
     """Exact fractions, for runs that never leave them."""
 
     def __init__(self) -> None:
-        super().__init__(fmpq, _irrational, _irrational, _irrational)
+        super().__init__(fmpq, _irrational, _irrational, _irrational, floor=fmpq.floor, pi=_irrational)
 
 
 class Floats(Numbers):
@@ -137,24 +161,16 @@ class Floats(Numbers):
     def __init__(self, digits: int) -> None:
         context = mpmath.MPContext()
         context.dps = digits
-        super().__init__(context.fdiv, context.exp, context.log, context.sqrt)
-
-
-class Symbolic(Numbers):
-    """SymPy's closed forms, for tiny cases."""
-
-    def __init__(self) -> None:
-        super().__init__(sympy.Rational, sympy.exp, sympy.log, sympy.sqrt, sympy.Max, sympy.Min)
-
-    def number(self, value: Any) -> Value:
-        return value if isinstance(value, sympy.Expr) else super().number(value)
+        super().__init__(
+            context.fdiv, context.exp, context.log, context.sqrt, floor=context.floor, pi=lambda: +context.pi
+        )
 
 
 def as_fraction(value: fmpq) -> Fraction:
     return Fraction(int(value.p), int(value.q))
 
 
-def _irrational(_: Any) -> Any:
+def _irrational(*_: Any) -> Any:
     raise InputError("this run leaves the rationals; use the certified number system")
 
 

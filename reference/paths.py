@@ -46,7 +46,7 @@ def best_paths(table: Any, switches: int) -> BestPaths:
     limits.require_within(size, limits.PATH_CELLS, "for the best path, (switches + 1) x rounds x experts")
 
     starts = _possible_starts(costs, useful)
-    spent = _cumulative(costs if len(starts) == len(costs) else np.add.reduceat(costs.astype(object), starts))
+    spent = cumulative(costs if len(starts) == len(costs) else np.add.reduceat(costs.astype(object), starts))
     levels = _least_costs(spent, useful)
 
     floor = losses.total(losses.floors)
@@ -58,7 +58,7 @@ def best_paths(table: Any, switches: int) -> BestPaths:
     return BestPaths((*curve, *curve[-1:] * (switches - useful)), path)
 
 
-def _cumulative(costs: Array) -> Array:
+def cumulative(costs: Array) -> Array:
     """spent[j, t]: expert j's cost in rounds 1..t."""
     dtype = integers(costs, 2 * len(costs)).dtype
     spent = np.zeros((costs.shape[1], len(costs) + 1), dtype)
@@ -76,7 +76,7 @@ def _possible_starts(costs: Array, switches: int) -> Array:
     if cut <= 0 or switches > _FEW_SWITCHES:
         return np.arange(rounds)
     coarse = (costs >> cut).astype(np.int64)
-    before, after = (_least_costs(_cumulative(each), switches) for each in (coarse, coarse[::-1]))
+    before, after = (_least_costs(cumulative(each), switches) for each in (coarse, coarse[::-1]))
     possible = np.arange(rounds + 1) == 0
     for earlier in range(switches):
         for later in range(switches - earlier):

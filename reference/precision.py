@@ -21,8 +21,8 @@ _ONE_PRECISION_AT_A_TIME = threading.RLock()  # Arb's precision belongs to the p
 class PrecisionLostError(PrecisionError):
     """The balls lost their digits after this share of the run."""
 
-    def __init__(self, share_done: float = 0.5) -> None:
-        super().__init__("the enclosures lost their digits")
+    def __init__(self, share_done: float = 0.5, cause: str = "the enclosures lost their digits") -> None:
+        super().__init__(cause)
         self.share_done = share_done
 
 
@@ -61,5 +61,5 @@ def certify(attempt: Callable[[], tuple[Result, bool]], needed: int, rounds: int
         except PrecisionLostError as lost:
             if bits == cap:
                 raise PrecisionError(f"{lost}, even at the cap of {cap:,} bits") from None
-            growth = min(max(growth, 1.1 / lost.share_done), 8)
+            growth = max(growth, 1.1 / max(lost.share_done, 1.1 / 8))
         bits = min(cap, int(bits * growth))

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from flint import arb
 
 from regretlab.reference import shapes, timing
 from regretlab.reference.arithmetic import Value
+from regretlab.reference.caching import cached_property
 from regretlab.reference.errors import InputError
 from regretlab.reference.evaluation import evaluate, extended_value
 from regretlab.reference.losses import LINEAR, Loss, choose_loss

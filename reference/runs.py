@@ -16,10 +16,11 @@ from regretlab.reference.feedback import feed
 from regretlab.reference.learner import normalised, trace
 from regretlab.reference.losses import LINEAR
 from regretlab.reference.notebook import run_html
-from regretlab.reference.numbers import BALLS, RATIONALS, Floats, Numbers, Symbolic, as_fraction
+from regretlab.reference.numbers import BALLS, RATIONALS, Floats, Numbers, as_fraction
 from regretlab.reference.precision import DEFAULT_DIGITS, bits_for, certify, working_precision
 from regretlab.reference.problem import Problem
 from regretlab.reference.shapes import Array
+from regretlab.reference.symbolic import Symbolic
 from regretlab.reference.table import Table
 
 NUMBER_SYSTEMS = ("auto", "rational", "certified", "mpmath", "symbolic")

@@ -3,7 +3,11 @@
 R is the generalized shifting regret, sum_t (|u_t| p_t.l_t - u_t.l_t), against a comparator u in R_+^(d x T).
 """
 
+from functools import lru_cache
+from typing import Any
+
 import sympy
+from sympy.printing.precedence import precedence
 
 
 def symbol(name: str) -> sympy.Symbol:
@@ -55,3 +59,44 @@ class h(sympy.Function):  # type: ignore[misc]
 
     def _eval_evalf(self, bits: int) -> sympy.Expr:
         return self.written_out()._eval_evalf(bits)
+
+
+class Held(sympy.Function):  # type: ignore[misc]
+    """Its argument, which SymPy cannot see into, and so cannot simplify by a sign that it took from floats."""
+
+    is_real = True
+    is_number = False
+
+    @property
+    def precedence(self) -> int:
+        return int(precedence(self.args[0]))
+
+    def fdiff(self, argindex: int = 1) -> sympy.Expr:
+        return sympy.Integer(1)
+
+    def _eval_expand_func(self, **hints: object) -> sympy.Expr:
+        return self.args[0]
+
+    def _sympystr(self, printer: Any) -> str:
+        return str(printer._print(self.args[0]))
+
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        inner = printer._print(self.args[0])
+        return str(inner) if exp is None else rf"\left({inner}\right)^{{{exp}}}"
+
+
+def letters_of(*formulas: sympy.Basic) -> frozenset[str]:
+    """The names in some formulas, with a sequence x as "x[]". The index of a sum is left out."""
+    return frozenset().union(*map(_letters, formulas))
+
+
+@lru_cache(maxsize=4096)
+def _letters(node: sympy.Basic) -> frozenset[str]:
+    if node.is_Indexed:
+        return letters_of(*node.indices) | {f"{node.base.name}[]"}
+    if node.is_Symbol:
+        return frozenset({node.name})
+    if isinstance(node, sympy.Sum):
+        ends = (end for _, *both in node.limits for end in both)
+        return letters_of(node.function, *ends) - {index.name for index in node.variables}
+    return letters_of(*node.args)

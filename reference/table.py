@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cached_property
 from math import lcm
 from typing import Any
 
 import numpy as np
 
 from regretlab.reference import limits, shapes
+from regretlab.reference.caching import cached_property
 from regretlab.reference.errors import InputError
 from regretlab.reference.exact import ratio
 from regretlab.reference.shapes import Array
@@ -141,6 +141,14 @@ class Table:
     def rows(self, which: Any) -> Table:
         missing = None if self.missing is None else self.missing[which]
         return replace(self, numerators=self.numerators[which], missing=missing)
+
+    def shifted_to(self, least: Fraction) -> Table:
+        """With each row moved so that this is its least cell."""
+        denominator = lcm(self.denominator, least.denominator)
+        excess = self.excess.astype(object) if least else self.excess
+        return Table(
+            excess * (denominator // self.denominator) + int(least * denominator), denominator, self.names
+        )
 
     def fractions(self) -> list[list[Fraction]]:
         return [[self.value(numerator) for numerator in row] for row in self.numerators.tolist()]

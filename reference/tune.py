@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from regretlab.reference import formula
+from regretlab.reference import algebra, formula
 from regretlab.reference.algorithms import family as family_named
 from regretlab.reference.algorithms.base import Algorithm, Target
 from regretlab.reference.algorithms.fixed_share import FixedShare, alpha_from_share
@@ -31,7 +31,7 @@ class Recipe:
 
     @property
     def left_out(self) -> tuple[str, ...]:
-        given = {"alpha" if name == "share" else name for name in self.given}
+        given = {"alpha" if name == "share" and self.kind is FixedShare else name for name in self.given}
         if isinstance(self.kind, GeneralizedShare):
             given |= dict(self.kind.values).keys()
         return tuple(name for name in self.kind.parameter_names() if name not in given)
@@ -46,7 +46,7 @@ class Recipe:
         given = {
             name: _at(name, value, sizes) if name in numeric else value for name, value in self.given.items()
         }
-        if "share" in given:
+        if "share" in given and kind is FixedShare:
             if "alpha" in given:
                 raise InputError("share is Herbster and Warmuth's form of alpha; give one of the two")
             given["alpha"] = alpha_from_share(given.pop("share"), target.experts)
@@ -58,7 +58,7 @@ def _at(name: str, value: Any, sizes: Mapping[str, int]) -> Any:
         return value
     try:
         parsed = formula.parse(value, (*sizes, "t"))
-        return formula.substitute(parsed, sizes) if parsed.free_symbols else value
+        return algebra.substitute(parsed, sizes) if parsed.free_symbols else value
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
 

@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cached_property
 
 import numpy as np
 
 from regretlab.reference import runs
-from regretlab.reference.claims import Claim, Evidence, Verdict
+from regretlab.reference.caching import cached_property
+from regretlab.reference.claims import Claim, Evidence
 from regretlab.reference.claims.evidence import Curvature
 from regretlab.reference.comparator import Comparator
 from regretlab.reference.enclosure import Enclosure
 from regretlab.reference.errors import InputError
 from regretlab.reference.feedback import Feed
-from regretlab.reference.learner import trace
+from regretlab.reference.learner import normalised, trace
 from regretlab.reference.losses import LINEAR
 from regretlab.reference.numbers import BALLS, RATIONALS, as_fraction
 from regretlab.reference.paths import BestPaths
@@ -26,8 +26,8 @@ from regretlab.reference.shapes import Array
 from regretlab.verify import logs
 from regretlab.verify.choosing import Choice
 from regretlab.verify.departures import conformance
-from regretlab.verify.regrets import Scorer, own_losses
-from regretlab.verify.results import Audit, ClaimResult, Conformance, Draws, Setting
+from regretlab.verify.regrets import Scorer, nonconvex_round, own_losses
+from regretlab.verify.results import Audit, Conformance, Draws, Setting
 from regretlab.verify.verdicts import judge
 
 # The exact total of a rational run has about rounds x bits of one weight, which grows as T^2.
@@ -66,7 +66,7 @@ class AuditJob:
             "discounted": scorer.discounted(),
             **({"generalized": scorer.generalized(self.comparator)} if self.comparator else {}),
         }
-        results = tuple(judge(claim, evidence, self.comparator, self.digits) for claim in self.claims)
+        results = tuple(judge(claim, evidence, self.digits) for claim in self.claims)
         result = Audit(
             choice.algorithm,
             problem.rounds,
@@ -84,41 +84,68 @@ class AuditJob:
             self._conformance(evidence),
             asked_by_name=self.asked_by_name,
         )
-        return result, result.certified and not any(map(_is_open, results))
+        return result, result.certified and not any(each.wants_precision for each in results)
 
     def _run(self) -> tuple[Evidence, Array]:
         """The run as claims see it, and the learner's own loss by row."""
-        problem, losses, own = self.problem, self.fed.by_round, []
+        problem, algorithm, losses, own = self.problem, self.choice.algorithm, self.fed.by_round, []
 
         def score(rounds: slice, x: Array) -> None:
             own.append(own_losses(problem, *problem.by_row(rounds, x)))
 
         traced = trace(
-            self.choice.algorithm,
+            algorithm,
             losses,
             BALLS,
-            keep_weights=self.log is not None or any(claim.needs_weights for claim in self.claims),
+            keep_weights=self.log is not None or any(claim.needs_weights(algorithm) for claim in self.claims),
             needed_bits=bits_for(self.digits),
             observe=None if problem.is_plain or self.log else score,
         )
         spread = self.choice.loss_range
         if not spread or spread < losses.widest_range:
             spread = loss_range(losses, problem.loss == LINEAR or self.choice.algorithm.needs_unit_losses)
-        evidence = Evidence(self.choice.algorithm, losses, traced, spread, self.choice.question)
+        question = replace(self.choice.question, comparator=self.comparator, paths=self.paths)
+        evidence = Evidence(algorithm, losses, traced, spread, question)
         if self.log:
             played = BALLS.number(self.log.played(problem).numerators.astype(object))
-            evidence = replace(evidence, logged=self._linear_losses(played))
             own = [] if problem.is_plain else [own_losses(problem, played)]
+            evidence = self._with_log(evidence, played)
         excess_losses = np.concatenate(own) if own else evidence.excess_losses
+        if not problem.loss.is_convex:
+            found = nonconvex_round(problem, excess_losses, evidence, self.fed.discrepancy)
+            evidence = replace(evidence, nonconvex_round=found)
         if (largest_eta := problem.largest_exp_concave_eta) is not None:
             floors = (BALLS.number(table.value(1)) * table.floors for table in (problem.incurred, losses))
-            curved = excess_losses + np.subtract(*floors)
-            evidence = replace(evidence, curvature=Curvature(curved, largest_eta, self.fed.discrepancy))
+            is_rounded = problem.feeds_back or problem.rounding > 0
+            curvature = Curvature(
+                excess_losses + np.subtract(*floors), largest_eta, self.fed.discrepancy, is_rounded
+            )
+            evidence = replace(evidence, curvature=curvature)
         return evidence, excess_losses
 
-    def _linear_losses(self, played: Array) -> Array:
+    def _with_log(self, evidence: Evidence, played: Array) -> Evidence:
+        """The claims are about the weights of all experts, but a log shows only those that were played.
+
+        That matters where a sleeper is charged less than the awake experts' mean. It then keeps the
+        weight that the algorithm gives it, and the log divides the rest.
+        """
+        problem, evidence = self.problem, replace(evidence, is_logged=True)
+        if problem.cells.missing is None or problem.gradient or problem.loss == LINEAR:
+            return replace(evidence, charged=self._linear_losses(played))
+        assert evidence.trace.weights is not None
+        asleep = problem.cells.missing.astype(int)
+        sleepers = evidence.trace.weights[problem.round_of_row] * asleep
+        awake = normalised(played) * (1 - sleepers.sum(axis=1, keepdims=True))
+        all_on_sleepers = np.where(asleep.any(axis=1, keepdims=True), asleep * BALLS.one, played)
+        return replace(
+            evidence,
+            charged=self._linear_losses(awake + sleepers),
+            least_charged=self._linear_losses(all_on_sleepers),
+        )
+
+    def _linear_losses(self, weights: Array) -> Array:
         rows, rounds, starts = self.fed.by_row, self.fed.by_round, self.problem.starts
-        by_row = (played * rows.excess).sum(axis=1) / played.sum(axis=1)
+        by_row = (weights * rows.excess).sum(axis=1) / weights.sum(axis=1)
         floors = np.add.reduceat(rows.floors.astype(object), starts) - rounds.floors
         return np.asarray((np.add.reduceat(by_row, starts) + floors) / rows.denominator)
 
@@ -145,6 +172,7 @@ class AuditJob:
             int((~problem.cells.present).sum()),
             problem.bits if problem.feeds_back or problem.rounding else None,
             scorer.enclose(discrepancy) if discrepancy else None,
+            scorer.evidence.nonconvex_round,
         )
 
     def _conformance(self, evidence: Evidence) -> Conformance | None:
@@ -162,7 +190,3 @@ class AuditJob:
         play = runs.play(self.choice.algorithm, self.problem.cells, seed)
         names = tuple(self.problem.cells.names[expert] for expert in play.draws)
         return Draws(seed, Enclosure.of(play.loss, self.digits), names)
-
-
-def _is_open(result: ClaimResult) -> bool:
-    return Verdict.UNDECIDED in (result.verdict, result.comparator and result.comparator.verdict)

@@ -78,7 +78,9 @@ def audit(
 
     fed = feed(choice.algorithm, problem, log.played(problem) if log else None)
     job = AuditJob(whole, choice, fed, paths, chosen, claims is not None, own, log, dtype, digits)
-    result = certify(job.attempt, bits_for(digits), problem.rounds, by_round.experts)
+    # Convexity is checked to the last place of the rounded losses.
+    needed = bits_for(digits) if problem.loss.is_convex else problem.unit.bit_length()
+    result = certify(job.attempt, needed, problem.rounds, by_round.experts)
     return result if seed is None else replace(result, draws=job.draws(seed))
 
 

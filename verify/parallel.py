@@ -1,5 +1,9 @@
 """Independent jobs on every core, or on a Dask cluster, with the results of one process."""
 
+import os
+import sys
+import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from typing import TypeVar
@@ -9,6 +13,7 @@ from regretlab.reference.errors import InputError
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 _CONNECTION_SECONDS = 10
+_WATCH_SECONDS = 0.2
 
 
 def spread(
@@ -38,5 +43,22 @@ def spread(
             return
         import joblib
 
-        pool = joblib.Parallel(min(workers or joblib.cpu_count(), len(jobs)), return_as="generator")
+        pool = joblib.Parallel(
+            min(workers or joblib.cpu_count(), len(jobs)),
+            return_as="generator",
+            initializer=_end_with_parent,
+            initargs=(os.getpid(),),
+        )
         yield from pool(joblib.delayed(work)(job) for job in jobs)
+
+
+def _end_with_parent(parent: int) -> None:
+    """However the parent dies, its worker is given another one."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(_WATCH_SECONDS)
+        os._exit(1)
+
+    if os.getppid() == parent or sys.platform != "win32":  # there a launcher may stand between the two
+        threading.Thread(target=watch, daemon=True).start()

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cached_property
 from math import ceil
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 from flint import arb
 
 from regretlab.reference import regret
+from regretlab.reference.caching import cached_property
 from regretlab.reference.claims import Bound, Evidence, Status
 from regretlab.reference.comparator import Comparator
 from regretlab.reference.enclosure import Enclosure
@@ -17,6 +17,7 @@ from regretlab.reference.evaluation import is_infinite
 from regretlab.reference.ledger import Ledger
 from regretlab.reference.numbers import BALLS
 from regretlab.reference.paths import BestPaths
+from regretlab.reference.precision import PrecisionLostError
 from regretlab.reference.problem import Problem
 from regretlab.reference.shapes import Array
 from regretlab.reference.symbols import L
@@ -135,12 +136,14 @@ class Scorer:
             claim for claim in true if isinstance(claim, Bound) and comparator.belongs_to(claim.against)
         ]
         bounds.sort(key=lambda claim: (claim.status != Status.PRINTED, claim.bound.has(L)))
-        applicable = [claim for claim in bounds if claim.unmet(evidence) is None]
-        for claim in applicable:
-            if not is_infinite(bound := claim.limit(evidence, comparator)):
+        applicable = [
+            (claim, instance) for claim in bounds if not isinstance(instance := claim.instance(evidence), str)
+        ]
+        for claim, instance in applicable:
+            if not is_infinite(bound := claim.limit(instance, comparator)):
                 carried = self.discrepancy and self.discrepancy * comparator.totals(evidence.losses)["U"]
                 return {"claim": claim.id, "bound": self.enclose(BALLS.number(bound) + BALLS.number(carried))}
-        return {"claim": applicable[0].id} if applicable else {}
+        return {"claim": applicable[0][0].id} if applicable else {}
 
 
 def _widened(value: Any, error: Fraction) -> Any:
@@ -152,3 +155,19 @@ def own_losses(problem: Problem, weights: Array, rows: Any = slice(None)) -> Arr
     incurred: Table = problem.incurred
     losses = problem.loss_of(problem.combined(weights, BALLS, rows), BALLS, rows)[:, 0]
     return np.asarray(losses - incurred.floors[rows] * BALLS.number(incurred.value(1)))
+
+
+def nonconvex_round(problem: Problem, own: Array, evidence: Evidence, discrepancy: Fraction) -> int | None:
+    """The first round, if any, in which the one inequality that is needed of convexity fails.
+
+    It says that regret against each expert in the forecasts' loss is at most that in the losses that were fed.
+    """
+    incurred, fed = problem.incurred, evidence.losses
+    by_row = (own[:, None] - incurred.excess * BALLS.number(incurred.value(1))) * incurred.present.astype(int)
+    linear = evidence.excess_losses[:, None] - fed.excess * BALLS.number(fed.value(1))
+    room = linear + BALLS.number(discrepancy) - np.add.reduceat(by_row, problem.starts)
+    if (broken := (room < 0).any(axis=1)).any():
+        return int(broken.argmax()) + 1
+    if not (room >= 0).all():
+        raise PrecisionLostError
+    return None

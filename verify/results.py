@@ -38,6 +38,14 @@ class Comparison:
 
 
 @dataclass(frozen=True)
+class Rescaling:
+    """A claim was judged on the losses l/scale at the rate eta scale, each round first shifted if `shifted`."""
+
+    scale: Enclosure
+    shifted: bool
+
+
+@dataclass(frozen=True)
 class ClaimResult:
     claim: Claim
     verdict: Verdict
@@ -47,7 +55,10 @@ class ClaimResult:
     comparator: Comparison | None = None
     trivial: bool = False
     scope: str | None = None
+    # Why it is not applicable, or undecided for another cause than a tie.
     reason: str | None = None
+    rescaling: Rescaling | None = None
+    wants_precision: bool = field(default=False, repr=False)
 
     @property
     def id(self) -> str:
@@ -111,6 +122,8 @@ class Setting:
     # Set where something was rounded: to how many extra bits, and the most that this adds to a round's regret.
     rounding_bits: int | None
     discrepancy: Enclosure | None
+    # Set if a user's loss is not convex on this data: the first round that shows it.
+    nonconvex_round: int | None = None
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 import sympy
 from rich.text import Text
 
+from regretlab.reference.algebra import to_float
 from regretlab.reference.algorithms.base import Algorithm
 from regretlab.reference.algorithms.generalized_share import GeneralizedShare
-from regretlab.reference.claims import Verdict
+from regretlab.reference.claims import Bound, Verdict
 from regretlab.reference.enclosure import Enclosure
 from regretlab.reference.wording import count, joined, listed, printable
 from regretlab.verify.results import Audit, ClaimResult, Comparison, Conformance, Regret, Segment, Setting
@@ -17,7 +18,9 @@ _COLOURS = {Verdict.HOLDS: "green", Verdict.VIOLATED: "bold red", Verdict.UNDECI
 
 
 def summary(audit: Audit) -> Text:
-    title = f"{title_of(audit.algorithm)} on {count(audit.rounds, 'round')} x {count(len(audit.experts), 'expert')}"
+    title = (
+        f"{audit.algorithm.label} on {count(audit.rounds, 'round')} x {count(len(audit.experts), 'expert')}"
+    )
     if audit.conformance:
         title = f"Logged weights, held to {title}"
     lines = [
@@ -44,6 +47,8 @@ def headline(audit: Audit) -> str:
         faults.append(f"The log leaves the algorithm in round {audit.conformance.departure.round}.")
     if faults:
         return " ".join(faults)
+    if explained := [each.id for each in audit.claims if each.verdict == Verdict.UNDECIDED and each.reason]:
+        return f"Undecided: {', '.join(dict.fromkeys(explained + by_verdict[Verdict.UNDECIDED]))}."
     if by_verdict[Verdict.UNDECIDED] or not audit.certified:
         what = ", ".join(by_verdict[Verdict.UNDECIDED]) or f"some of the {audit.digits} digits"
         return f"Undecided at the precision cap of {audit.precision_bits:,} bits: {what}."
@@ -56,17 +61,13 @@ def headline(audit: Audit) -> str:
     return f"No bound is exceeded: {checked} checked, all numbers certified to {audit.digits} digits."
 
 
-def title_of(algorithm: Algorithm) -> str:
-    return algorithm.label if isinstance(algorithm, GeneralizedShare) else algorithm.name
-
-
 def parameters_of(algorithm: Algorithm) -> str:
     def shown(value: object) -> str:
         if isinstance(value, tuple):
             return f"({listed([shown(sympy.S(each)) for each in value], 6)})"
         return (
-            f"{float(value.evalf()):.10g}"
-            if isinstance(value, sympy.Expr) and value.is_number
+            f"{to_float(value):.10g}"
+            if isinstance(value, sympy.Expr) and not value.free_symbols
             else str(value)
         )
 
@@ -127,6 +128,11 @@ def _irregularities(setting: Setting) -> Iterator[tuple[str, str]]:
         yield (
             "skipped",
             f"{count(setting.skipped_rows, 'row')} with no outcome or no awake expert, so no round",
+        )
+    if setting.nonconvex_round:
+        yield (
+            "convexity",
+            f"the loss is not convex in round {setting.nonconvex_round}, so no bound covers the regrets",
         )
     if setting.rounding_bits:
         moved = f"at most {_number(setting.discrepancy, 2)} a round"
@@ -199,12 +205,18 @@ def _claims(audit: Audit) -> Iterator[Text]:
     for result in checked:
         verdict = (f"{result.verdict:<10}", _COLOURS.get(result.verdict, ""))
         yield Text.assemble(f"  {printable(result.id):<{width}}  ", verdict, printable(_details(result)))
+        if result.reason and result.witness:
+            yield Text(printable(f"  {'':<{width + 12}}{result.reason}"))
         if result.comparator:
             yield Text(f"  {'':<{width + 12}}your comparator: {sides_of(result.comparator)}")
+    if any(result.rescaling and result.rescaling.scale.exact != 1 for result in checked):
+        yield Text(
+            "  On losses divided by S, a claim is taken at the rate eta S, and multiplied by S.", "dim"
+        )
     by_reason = defaultdict(list)
     for result in audit.claims:
-        if result.reason:
-            foreign = result.claim.algorithms and not any(map(audit.algorithm.is_a, result.claim.algorithms))
+        if result.verdict == Verdict.NOT_APPLICABLE:
+            foreign = not result.claim.speaks_of(audit.algorithm)
             by_reason[
                 "stated for other algorithms" if foreign and not audit.asked_by_name else result.reason
             ].append(result.id)
@@ -214,12 +226,25 @@ def _claims(audit: Audit) -> Iterator[Text]:
 
 def _details(result: ClaimResult) -> str:
     if result.witness is None:
-        return "the bound is infinite"
-    where = (
-        f"at {segments_of(result.witness.segments)}"
-        if result.witness.segments is not None
-        else f"on {result.scope}"
-    )
+        return without_witness(result)
+    return f"slack {_number(result.slack, 6)}; {sides_of(result.witness)} at {closest_of(result)}"
+
+
+def without_witness(result: ClaimResult) -> str:
+    limited = isinstance(result.claim, Bound) and result.claim.limits
     return (
-        f"slack {_number(result.slack, 6)}; {sides_of(result.witness)} {where}{'; trivial' * result.trivial}"
+        result.reason or f"the bound is infinite{', or no comparator meets its conditions' * bool(limited)}"
     )
+
+
+def closest_of(result: ClaimResult) -> str:
+    """The witness, and the losses on which the claim was judged unless they are those given."""
+    assert result.witness is not None
+    segments, rescaling = result.witness.segments, result.rescaling
+    parts = ["your comparator" if segments is None else segments_of(segments)]
+    if rescaling:
+        losses = "l" if not rescaling.shifted else "shifted l"
+        parts.append(
+            f"on {losses}" + ("" if rescaling.scale.exact == 1 else f"/{_number(rescaling.scale, 6)}")
+        )
+    return "; ".join(parts + ["trivial"] * result.trivial)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from regretlab.reference.algebra import to_float
 from regretlab.reference.algorithms import auto
 from regretlab.reference.algorithms.base import Algorithm
 from regretlab.reference.numbers import BALLS
@@ -40,9 +41,9 @@ def rates(algorithm: Algorithm, losses: Array) -> Array:
     """For each round, the most that the logarithm of a weight moves for each unit of loss."""
     (rounds, experts), parameters = losses.shape, algorithm.parameters()
     if "eta" in parameters:
-        return np.full(rounds, float(parameters["eta"]))
+        return np.full(rounds, to_float(parameters["eta"]))
     if "epsilon" in parameters:  # the slope of ln(1 - epsilon l) at l = 1
-        return np.full(rounds, float(parameters["epsilon"] / (1 - parameters["epsilon"])))
+        return np.full(rounds, to_float(parameters["epsilon"] / (1 - parameters["epsilon"])))
     with working_precision(_SCHEDULE_BITS):
         schedules = algorithm.sequences(BALLS, rounds, experts)
     if "eta" in schedules:

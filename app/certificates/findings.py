@@ -27,8 +27,6 @@ _UNRECORDED = ("reason", "scope", "logged", "expected", "allowed")
 
 def write_findings(audit: Audit) -> Json:
     findings = {name: _recordable(as_json(getattr(audit, name))) for name in _FINDINGS}
-    for record, result in zip(findings["claims"], audit.claims, strict=True):
-        record["every_comparator"] = result.scope == result.claim.scope
     return findings | {"certified": audit.certified}
 
 
@@ -95,10 +93,14 @@ class Objections:
         elif least < lo or hi < most or ("exact" in recorded and least < most):
             self.add(place, f"the value is too near an end of {shown} to tell", Weight.UNCONFIRMED)
 
+    def room(self, value: Fraction) -> Fraction:
+        """A unit of the last certified digit."""
+        return max(Fraction(1), abs(value)) / Fraction(10) ** self.digits
+
     def agree(self, place: str, recorded: Json, value: Fraction, whose: str) -> None:
         """An independent evaluation must give the recorded digits."""
         lo, hi = ends(recorded)
-        room = max(Fraction(1), abs(value)) / 10**self.digits
+        room = self.room(value)
         if not lo - room <= value <= hi + room:
             self.add(place, f"{whose} differs from the recorded {recorded['lo']:.60}")
 

@@ -10,14 +10,16 @@ import numpy as np
 from flint import fmpz
 
 from regretlab.reference import limits, shapes
+from regretlab.reference.comparator import Comparator
 from regretlab.reference.errors import InputError
 from regretlab.reference.exact import fraction
+from regretlab.reference.paths import Stretch
 from regretlab.reference.shapes import Array
 from regretlab.reference.table import Table
 
 Json = dict[str, Any]
 Kind = TypeVar("Kind")
-MARK, FORMAT = "regretlab-certificate", 1
+MARK, FORMAT = "regretlab-certificate", 2
 _SPELLED_OUT = re.compile(r"(-?[0-9]+)(?:\.([0-9]+)|/([1-9][0-9]*))?")
 
 
@@ -81,6 +83,17 @@ def read_table(record: Json) -> Table:
     if denominator < 1 or error < 0:
         raise InputError("a table needs a positive denominator, and a relative error of at least 0")
     return Table(cells, denominator, names, missing, error)
+
+
+def comparator_of(segments: Any, losses: Table) -> Comparator:
+    stretches = []
+    for segment in expect(list, segments):
+        first, last = expect(int, segment["first"]), expect(int, segment["last"])
+        mass = rational(segment.get("mass", "1"))
+        if segment["expert"] not in losses.names or not 1 <= first <= last <= losses.rounds or mass <= 0:
+            raise InputError(f"{segment!r:.120} is no stretch of a comparator on this table")
+        stretches.append((Stretch(losses.names.index(segment["expert"]), first, last), mass))
+    return Comparator.of_stretches(stretches, losses)
 
 
 def digest(question: Json) -> str:

@@ -59,6 +59,8 @@ class Question:
     digits: int
     # The other arguments of `verify.audit`.
     options: dict[str, Any]
+    # The format that it was read from.
+    version: int
 
 
 def write_question(
@@ -87,17 +89,17 @@ def write_question(
     }
 
 
-def read_question(record: Json, supplied: Supplied) -> Question:
+def read_question(record: Json, supplied: Supplied, version: int) -> Question:
     digits = expect(int, record["digits"])
     problem = _read_problem(record["problem"], digits, supplied)
-    claims = [read_claim(each, supplied) for each in expect(list, record["claims"])]
+    claims = [read_claim(each, supplied, version) for each in expect(list, record["claims"])]
     catalogued = {claim.id for claim in claims if claim is theorems.catalogue().get(claim.id)}
     if expect(bool, record["whole_catalogue"]) and (dropped := FIRST_CLAIMS - catalogued):
         raise InputError(f"it is an audit of every claim, but lacks {min(dropped)}")
     options = {name: record[name] for name in ("switches", "window", "tune_for", "dtype", "seed")}
     for name, (_, read) in _OPTIONAL.items():
         options[name] = None if record[name] is None else read(record[name], problem)
-    return Question(_read_algorithm(record["algorithm"], supplied), problem, claims, digits, options)
+    return Question(_read_algorithm(record["algorithm"], supplied), problem, claims, digits, options, version)
 
 
 def _write_problem(problem: Problem, data: DataFile | None) -> Json:
@@ -143,9 +145,9 @@ def _read_problem(record: Json, digits: int, supplied: Supplied) -> Problem:
 
 def _write_algorithm(audit: Audit, origin: Origin) -> Json:
     algorithm, settings = audit.algorithm, audit.algorithm.settings()
+    if algorithm.runs_users_code and origin.rule is None:
+        raise InputError(f"a certificate needs the file that defines {algorithm.label}")
     if isinstance(algorithm, GeneralizedShare):
-        if origin.rule is None:
-            raise InputError(f"a certificate needs the file that defines {algorithm.label}")
         del settings["rule"]
     for name, value in algorithm.parameters().items():
         try:

@@ -8,18 +8,21 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
-from regretlab.certificates import witnesses
+from regretlab.certificates import format_1, witnesses
 from regretlab.certificates.crosscheck import Crosscheck
+from regretlab.certificates.definitions import Instance
 from regretlab.certificates.findings import Objections, Weight, write_findings
-from regretlab.certificates.notation import FORMAT, MARK, Json, digest, expect
+from regretlab.certificates.notation import FORMAT, MARK, Json, digest, expect, rational
 from regretlab.certificates.questions import Question, read_question
 from regretlab.certificates.sources import MissingFileError, Supplied
 from regretlab.reference import limits
-from regretlab.reference.claims import Claim, Evidence, Verdict
+from regretlab.reference.claims import Claim, Evidence, RoundInequality, Verdict
+from regretlab.reference.comparator import Comparator
 from regretlab.reference.errors import InputError
 from regretlab.reference.exit_status import NOTHING_WRONG, SOMETHING_WRONG, UNDECIDED
 from regretlab.reference.precision import working_precision
 from regretlab.reference.wording import count, printable
+from regretlab.verify import results
 from regretlab.verify.auditing import audit
 from regretlab.verify.results import Audit
 
@@ -48,7 +51,12 @@ class Recheck:
         return self.exit_status == NOTHING_WRONG
 
     def to_json(self) -> Json:
-        return {"format": FORMAT, "right": self.is_right, "faults": self.faults, "doubts": self.doubts}
+        return {
+            "format": results.FORMAT,
+            "right": self.is_right,
+            "faults": self.faults,
+            "doubts": self.doubts,
+        }
 
     def __str__(self) -> str:
         heading = "is wrong:" if self.faults else "could not be confirmed:" if self.doubts else "is right."
@@ -85,7 +93,7 @@ def recheck(
     for number, entry in enumerate(entries, 1):
         prefix = f"audit {number}: " if len(entries) > 1 else ""
         try:
-            _check_entry(entry, document["kind"], supplied, prefix, result)
+            _check_entry(entry, document, supplied, prefix, result)
         except InputError as error:
             if limits.is_past_limit(error) or (isinstance(error, MissingFileError) and not result.faults):
                 raise InputError(f"{certificate}: {prefix}{error}") from None
@@ -112,15 +120,16 @@ def _load(path: Path, result: Recheck) -> Json:
         raise InputError(f"{path} is not a certificate: {error}") from None
     if not isinstance(document, dict) or MARK not in document:
         raise InputError(f"{path} is not a certificate; audit and falsify write one with --certificate")
-    if type(document[MARK]) is not int or document[MARK] != FORMAT:
-        raise InputError(f"{path} has format {document[MARK]!r:.20}, and this release reads format {FORMAT}")
+    if type(document[MARK]) is not int or not 1 <= document[MARK] <= FORMAT:
+        raise InputError(f"{path} has format {document[MARK]!r:.20}, and this release reads up to {FORMAT}")
     return document
 
 
-def _check_entry(entry: Json, kind: Any, supplied: Supplied, prefix: str, result: Recheck) -> None:
+def _check_entry(entry: Json, document: Json, supplied: Supplied, prefix: str, result: Recheck) -> None:
     if entry.keys() != {"question", "findings"}:
         raise InputError("an audit has the keys question and findings")
-    question, recorded = read_question(entry["question"], supplied), expect(dict, entry["findings"])
+    kind, recorded = document["kind"], expect(dict, entry["findings"])
+    question = read_question(entry["question"], supplied, document[MARK])
     found = _objections(question, recorded, min(question.digits + _MORE_DIGITS, limits.DIGITS))
     if any(weight != Weight.REFUTED for weight, _ in found.values()):
         # What hangs on the precision stands if a recomputation to its own digits certifies it.
@@ -153,15 +162,17 @@ class _Onlooker(Claim):
 
     seen: dict[str, Evidence] = field(default_factory=dict)
 
-    def unmet(self, evidence: Evidence) -> str:
+    def instance(self, evidence: Evidence) -> str:
         self.seen["run"] = evidence
         return "it only looks on"
 
 
 def _repeat(question: Question, digits: int) -> tuple[Audit, Evidence]:
     onlooker = _Onlooker("onlooker", 0)
-    claims = [*question.claims, onlooker]
-    fresh = audit(question.recipe, question.problem, claims=claims, digits=digits, **question.options)
+    claims = question.claims if question.version > 1 else map(format_1.as_judged, question.claims)
+    fresh = audit(
+        question.recipe, question.problem, claims=[*claims, onlooker], digits=digits, **question.options
+    )
     return replace(fresh, claims=fresh.claims[:-1], digits=question.digits), onlooker.seen["run"]
 
 
@@ -172,32 +183,58 @@ def _objections(question: Question, recorded: Json, digits: int) -> dict[str, tu
     ids = [claim.id for claim in question.claims]
     if [each["id"] for each in recorded["claims"]] != ids:
         raise InputError(f"claims: the findings must be for exactly {', '.join(ids)}")
+    cell_rounds = [
+        segment["first"]
+        for claim, record in zip(question.claims, recorded["claims"], strict=True)
+        if isinstance(claim, RoundInequality) and record.get("witness")
+        for segment in record["witness"]["segments"]
+    ]
+    # As many digits as the audit needed, and never so few that mpmath's rounding shows in a recorded one.
+    mpmath_digits = max(repeated.precision_bits // 3, 2 * question.digits)
+    run = Crosscheck(
+        question.problem.scored, evidence, question.options["weights"], mpmath_digits, cell_rounds
+    )
     with working_precision(repeated.precision_bits):
-        for claim, *records in zip(question.claims, recorded["claims"], fresh["claims"], strict=True):
-            witnesses.check_claim(objections, claim, evidence, *records)
-        fresh["regret"] = _check_regrets(objections, question, repeated, evidence, (recorded, fresh))
+        fresh["regret"], in_hand = _check_regrets(objections, question, repeated, run, (recorded, fresh))
+        for claim, result, *records in zip(
+            question.claims, repeated.claims, recorded["claims"], fresh["claims"], strict=True
+        ):
+            if question.version == 1:
+                format_1.check_claim(objections, (claim, result.claim), run, in_hand, *records)
+            else:
+                witnesses.check_definitions(
+                    objections, _instance(claim, run, records[0]), records[0], in_hand
+                )
+                witnesses.check_claim(objections, claim, evidence, *records)
+    if question.version == 1:
+        fresh["setting"].pop("nonconvex_round", None)
     objections.compare("", recorded, fresh | {"claims": recorded["claims"]})
     return objections.found
+
+
+def _instance(claim: Claim, run: Crosscheck, recorded: Json) -> Instance:
+    """The losses on which the certificate says that the claim was judged."""
+    rescaling = recorded.get("rescaling", {"scale": {"exact": "1"}, "shifted": False})
+    return Instance(claim, run, rational(rescaling["scale"]["exact"]), expect(bool, rescaling["shifted"]))
 
 
 def _check_regrets(
     objections: Objections,
     question: Question,
     repeated: Audit,
-    evidence: Evidence,
+    crosscheck: Crosscheck,
     records: tuple[Json, Json],
-) -> Json:
-    """Returns the recomputed regrets, with the recorded witnesses in place of their own."""
-    recorded, regrets = records[0]["regret"], dict(records[1]["regret"])
-    options, discrepancy = question.options, repeated.setting.discrepancy
-    crosscheck = Crosscheck(
-        question.problem.scored, evidence, options["weights"], repeated.precision_bits // 3
-    )
+) -> tuple[Json, dict[str, Comparator]]:
+    """Returns the recomputed regrets, with the recorded witnesses in place of their own; and those witnesses."""
+    recorded, regrets, comparators = records[0]["regret"], dict(records[1]["regret"]), {}
+    options, discrepancy, evidence = question.options, repeated.setting.discrepancy, crosscheck.evidence
     crosscheck.check_total(objections, records[0]["learner_loss"])
     for name, fresh in regrets.items():
         if fresh["value"] is None or recorded[name]["value"] is None:
             continue
-        comparator = crosscheck.check_regret(objections, name, recorded[name], options["comparator"])
+        comparator = comparators[name] = crosscheck.check_regret(
+            objections, name, recorded[name], options["comparator"]
+        )
         regrets[name] = fresh | {key: recorded[name][key] for key in _WITNESS_KEYS if key in fresh}
         if name in ("shifting", "generalized"):
             carried = (discrepancy and discrepancy.exact) or Fraction(0)
@@ -205,4 +242,4 @@ def _check_regrets(
             regrets[name] = witnesses.with_own_bound(
                 objections, f"regret.{name}", pair, evidence, comparator, carried
             )
-    return regrets
+    return regrets, comparators

@@ -8,38 +8,29 @@ from typing import Any
 
 import numpy as np
 
+from regretlab.certificates.definitions import Instance
 from regretlab.certificates.findings import Objections, Weight, ends
-from regretlab.certificates.notation import Json, expect, rational
+from regretlab.certificates.notation import Json, comparator_of, expect
 from regretlab.certificates.statements import FIRST_CLAIMS
 from regretlab.reference import theorems
 from regretlab.reference.claims import Bound, Claim, Evidence, RoundInequality, Sides, Status, Verdict
 from regretlab.reference.comparator import Comparator
 from regretlab.reference.enclosure import Enclosure
-from regretlab.reference.errors import InputError
 from regretlab.reference.evaluation import is_infinite
 from regretlab.reference.numbers import BALLS
-from regretlab.reference.paths import Stretch
 from regretlab.reference.precision import current_bits
-from regretlab.reference.table import Table
 from regretlab.reference.theorems.discounted import DiscountBound
-
-
-def comparator_of(segments: Any, losses: Table) -> Comparator:
-    stretches = []
-    for segment in expect(list, segments):
-        first, last = expect(int, segment["first"]), expect(int, segment["last"])
-        mass = rational(segment.get("mass", "1"))
-        if segment["expert"] not in losses.names or not 1 <= first <= last <= losses.rounds or mass <= 0:
-            raise InputError(f"{segment!r:.120} is no stretch of a comparator on this table")
-        stretches.append((Stretch(losses.names.index(segment["expert"]), first, last), mass))
-    return Comparator.of_stretches(stretches, losses)
 
 
 def check_claim(
     objections: Objections, claim: Claim, evidence: Evidence, recorded: Json, fresh: Json
 ) -> None:
+    """`claim` is the one that the repeated audit judged."""
     place, witness, usual = f"claims[{claim.id}]", recorded.get("witness"), fresh["witness"]
-    if usual and "segments" in usual and isinstance(witness, dict):
+    if usual and "segments" in usual and isinstance(witness, dict) and "segments" in witness:
+        instance = claim.instance(evidence)
+        assert isinstance(instance, Evidence)
+        evidence = instance
         same = witness["segments"] == usual["segments"]
         comparator = comparator_of(witness["segments"], evidence.losses)
         sides = _sides(claim, evidence, comparator)
@@ -47,14 +38,47 @@ def check_claim(
             direct = _check_sides(objections, f"{place}.witness", witness, sides)
             if not same:
                 usual = usual | {name: direct[name] for name in ("regret", "bound")}
-            if not same and _scales_freely(claim, fresh):
+            if not same and _takes_any_witness(claim, fresh) and sides.slack < 0:
                 usual, fresh = usual | {"slack": direct["slack"]}, fresh | {"slack": direct["slack"]}
         elif not _is_as_good(claim, evidence, comparator, usual):
             objections.add(f"{place}.witness", f"it is not among {claim.scope}")
         fresh = fresh | {"witness": usual | {"segments": witness["segments"]}}
-    elif usual and isinstance(witness, dict) and "comparator" not in fresh:
-        objections.add(f"{place}.witness", "it has no comparator")
     objections.compare(place, recorded, fresh)
+
+
+def check_definitions(
+    objections: Objections, instance: Instance, recorded: Json, in_hand: dict[str, Comparator]
+) -> None:
+    """A verdict needs the claim's hypotheses, a witness with the recorded sides, and no comparator against it."""
+    claim, verdict = instance.claim, recorded["verdict"]
+    place = f"claims[{claim.id}]"
+    if verdict not in (Verdict.HOLDS, Verdict.VIOLATED, Verdict.VACUOUS):
+        return
+    if fault := next(instance.unmet(), None):
+        objections.add(f"{place}.verdict", f"{verdict!r} is outside the claim's hypotheses: {fault}")
+        return
+    witness = recorded.get("witness")
+    if isinstance(witness, dict):
+        losses, given = instance.run.evidence.losses, in_hand.get("generalized")
+        comparator = comparator_of(witness["segments"], losses) if "segments" in witness else given
+        sides = instance.sides(comparator) if comparator else "it has no comparator"
+        if isinstance(sides, str):
+            objections.add(f"{place}.witness", sides)
+        elif sides is not None:
+            for name, side in zip(("regret", "bound"), sides, strict=True):
+                if isinstance(side, Fraction) and witness.get(name) is not None:
+                    objections.agree(
+                        f"{place}.witness.{name}", witness[name], side, "its definition in mpmath"
+                    )
+    for name, comparator in (
+        in_hand.items() if verdict != Verdict.VIOLATED and isinstance(claim, Bound) else ()
+    ):
+        sides = instance.sides(comparator)
+        if isinstance(sides, tuple) and sides[0] - sides[1] > objections.room(sides[0]):
+            objections.add(
+                f"{place}.verdict",
+                f"recorded {verdict!r}, but the comparator of the {name} regret violates it",
+            )
 
 
 def _sides(claim: Claim, evidence: Evidence, comparator: Comparator) -> Sides | None:
@@ -90,10 +114,13 @@ def _enclosed(value: Any) -> Json | None:
     return None if is_infinite(value) else Enclosure.of(value, current_bits() // 3).to_json()
 
 
-def _scales_freely(claim: Claim, fresh: Json) -> bool:
-    """A broken bound with a constant term has no least slack: any large multiple of a witness is one."""
-    linear = isinstance(claim, Bound) and claim.against == "all" and claim.prices
-    return bool(linear and linear.constant != 0 and fresh["verdict"] == Verdict.VIOLATED)
+def _takes_any_witness(claim: Claim, fresh: Json) -> bool:
+    """Whether any comparator that breaks it is a witness, as it is where no least slack exists or is found."""
+    if not isinstance(claim, Bound) or fresh["verdict"] != Verdict.VIOLATED:
+        return False
+    return not claim.finds_own_witness or bool(
+        claim.against == "all" and claim.prices and claim.prices.constant != 0
+    )
 
 
 def _is_as_good(claim: Claim, evidence: Evidence, comparator: Comparator, usual: Json) -> bool:
@@ -119,7 +146,8 @@ def with_own_bound(
         return {name: each for name, each in fresh.items() if not (newer and name in ("claim", "bound"))}
     claim = theorems.claim(expect(str, recorded["claim"]))
     usable = isinstance(claim, Bound) and claim.status != Status.FALSE and not claim.exp_concave
-    sides = claim.sides(evidence, comparator) if usable and claim.unmet(evidence) is None else None
+    instance = claim.instance(evidence) if usable else "it is no bound"
+    sides = None if isinstance(instance, str) else claim.sides(instance, comparator)
     if sides is None:
         objections.add(f"{place}.claim", f"{claim.id} gives no bound here", Weight.REFUTED)
         return fresh

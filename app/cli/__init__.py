@@ -1,7 +1,10 @@
 """The command line. A command's module imports what it needs only when it runs, so --help is quick."""
 
 import os
+import signal
 import sys
+import threading
+from contextlib import ExitStack
 
 import typer
 
@@ -9,7 +12,7 @@ from regretlab.cli import audit, claims, falsify, recheck, run, tune, verify
 from regretlab.cli.grouping import grouped
 from regretlab.cli.terminal import complain
 from regretlab.reference.errors import InputError, PrecisionError
-from regretlab.reference.exit_status import BAD_INPUT, INTERNAL_ERROR, INTERRUPTED, UNDECIDED
+from regretlab.reference.exit_status import BAD_INPUT, INTERNAL_ERROR, INTERRUPTED, TERMINATED, UNDECIDED
 
 app = typer.Typer(
     help="Checkable regret bounds for Fixed Share, Hedge and their relatives.",
@@ -32,7 +35,25 @@ for command in (
     app.command()(grouped(command))
 
 
+class _Terminated(BaseException):
+    """SIGTERM, as an exception, so that drafts are removed and child processes stopped on the way out."""
+
+
+def _terminate(*_: object) -> None:
+    raise _Terminated
+
+
 def main() -> None:
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, _terminate))
+        try:
+            _run()
+        except _Terminated:
+            sys.exit(TERMINATED)
+
+
+def _run() -> None:
     try:
         app(prog_name="regretlab")
     except InputError as error:

@@ -60,9 +60,10 @@ def run(
     The algorithm is auto, which tunes itself from past rows only; with --eta or --alpha it is fixed-share.
     With --state, options that are left out come from the state.
     """
+    from regretlab.reference.files import descriptor_of
     from regretlab.runner import state
 
-    if keeping.output == "-":
+    if keeping.output == "-" or (keeping.output and descriptor_of(keeping.output) == 1):
         keeping = replace(keeping, output=None)
     beside = state.companions(keeping.state) if keeping.state else ()
     terminal.require_separate([keeping.output, keeping.state, *beside, report], [file, rule.file])

@@ -26,17 +26,30 @@ def complain(message: str) -> None:
 
 @contextmanager
 def standard_output() -> Iterator[None]:
-    """Around anything that writes a result. A reader that has left, such as `head`, is not an error."""
+    """Around anything that writes a result."""
     try:
         yield
         sys.stdout.flush()
     except OSError as error:
         if error.filename is not None:
             raise
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the last flush would fail again
-        if isinstance(error, BrokenPipeError):
-            raise typer.Exit(CLOSED_PIPE) from None
+        _discard_output()
         raise
+
+
+@contextmanager
+def leaving_on_closed_pipe() -> Iterator[None]:
+    """A reader that has left, such as `head`, is not an error. Typer would give it the status of a violation."""
+    try:
+        yield
+    except BrokenPipeError:
+        _discard_output()
+        raise typer.Exit(CLOSED_PIPE) from None
+
+
+def _discard_output() -> None:
+    """Or the last flush would fail again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def show(renderable: Any) -> None:
@@ -59,7 +72,7 @@ def then(show_result: Callable[[], None]) -> Iterator[None]:
     try:
         yield
     except Exception:
-        with suppress(OSError, typer.Exit):
+        with suppress(OSError):
             show_result()
         raise
     show_result()

@@ -8,6 +8,7 @@ import numpy as np
 
 from regretlab import fast
 from regretlab.fast.rules import rule_for
+from regretlab.reference.algebra import to_float
 from regretlab.reference.algorithms.generalized_share import GeneralizedShare
 from regretlab.reference.claims import Claim, Verdict
 from regretlab.reference.comparator import Comparator
@@ -204,7 +205,7 @@ def _grid(parameters: Mapping[str, Any]) -> dict[str, list[float]]:
     """Rates go two decades to each side of the audited one."""
     axes = {}
     if rate := next((name for name in ("epsilon", "eta") if name in parameters), None):
-        rates = float(parameters[rate]) * _RATE_FACTORS
+        rates = to_float(parameters[rate]) * _RATE_FACTORS
         if not (np.isfinite(rates) & (rates > 0)).all():
             raise NotDrawnError(f"{rate} is 0, or beyond the range of floats")
         axes[rate] = rates[rates < 1] if rate == "epsilon" else rates

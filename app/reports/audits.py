@@ -16,7 +16,7 @@ from regretlab.reports.canvas import Drawing, Panel, panels
 from regretlab.reports.pages import MOST_DRAWN, Line, Page, Section, page_of
 from regretlab.verify.results import Audit
 from regretlab.verify.search.outcome import Counterexample, Falsification
-from regretlab.verify.summary import headline, segments_of, sides_of, summary
+from regretlab.verify.summary import closest_of, headline, sides_of, summary, without_witness
 
 # A title, a result, its problem, and the keywords that `verify.audit` got.
 Audited = tuple[str, Audit, Problem, Mapping[str, Any]]
@@ -69,14 +69,20 @@ def _verdicts(audit: Audit) -> Iterator[Line]:
     for result in audit.claims:
         if result.verdict == Verdict.NOT_APPLICABLE:
             continue
-        slack, witness = result.slack.shown(6) if result.slack else "infinite", result.witness
+        slack, witness = (
+            result.slack.shown(6) if result.slack else "" if result.reason else "infinite",
+            result.witness,
+        )
         if witness is None:
-            yield Line(result.id, result.verdict, [slack, "", "the bound is infinite"])
+            yield Line(result.id, result.verdict, [slack, "", without_witness(result)])
         else:
-            where = result.scope if witness.segments is None else segments_of(witness.segments)
-            trivial = "; trivial, as no weights could exceed it" * result.trivial
-            yield Line(result.id, result.verdict, [slack, sides_of(witness), f"{where}{trivial}"])
-        if (own := result.comparator) and own is not witness:
+            remarks = ", as no weights could exceed it" * result.trivial + (
+                f"; {result.reason}" if result.reason else ""
+            )
+            yield Line(
+                result.id, result.verdict, [slack, sides_of(witness), f"{closest_of(result)}{remarks}"]
+            )
+        if (own := result.comparator) and (witness is None or witness.segments is not None):
             slack = own.slack.shown(6) if own.slack else "infinite"
             yield Line("", own.verdict, [slack, sides_of(own), "the given comparator"])
 
@@ -85,7 +91,9 @@ def falsify_page(result: Falsification) -> Page:
     verdict = {
         SOMETHING_WRONG: "Refuted: the counterexample is certified in ball arithmetic.",
         NOTHING_WRONG: f"Not refuted in {count(result.cases, 'case')}, which is no proof.",
-        UNDECIDED: "Unchecked: no case met the conditions with a finite bound.",
+        UNDECIDED: "Undecided: the bound is exceeded in floats, but that could not be certified."
+        if result.unconfirmed
+        else "Unchecked: no case met the conditions with a finite bound.",
     }[result.exit_status]
     drawn = counterexample_panels(result.counterexample) if result.counterexample else {}
     # A search that finds nothing has not earned the colour of a certified verdict.
@@ -109,6 +117,6 @@ def counterexample_panels(found: Counterexample) -> dict[str, Panel]:
 
     names = ["weights"]
     if is_on_regret(found.audit.claims[0]):
-        names.append("tightest" if found.comparator is None else "comparator")
+        names.append("comparator" if found.witness.segments is None else "tightest")
     drawn = audit_panels(found.audit, problem, arguments, names)
     return {"losses": panels({"The counterexample": cells})[0], **drawn}

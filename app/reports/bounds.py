@@ -7,7 +7,6 @@ import numpy as np
 import sympy
 
 from regretlab.reference.claims import Bound, Claim, Evidence
-from regretlab.reference.claims.comparator_bound import sizes_by_expert
 from regretlab.reference.comparator import Comparator
 from regretlab.reference.evaluation import Values, at_rounds
 from regretlab.reference.feedback import feed
@@ -24,16 +23,16 @@ _UNTRACED = Trace(np.empty(0), np.empty(0), {}, {}, None, None)
 
 def bound_so_far(claim: Claim, comparator: Comparator, replay: Replay) -> Array | None:
     """None unless the bound is a sum over rounds, and can be had at modest cost."""
-    if not isinstance(claim, Bound) or claim.prices is None:
+    if not isinstance(claim, Bound) or claim.prices is None or claim.budgets:
         return None
     with working_precision(_BITS):
         evidence = _evidence(claim, replay)
         if evidence is None:
             return None
-        sizes, masses = sizes_by_expert(evidence), comparator.mass.floats()
+        sizes, masses = claim.sizes_by_expert(evidence), comparator.mass.floats()
         charged = np.zeros(len(masses))
         for expert, mass in zip(comparator.experts, masses.T, strict=True):
-            values = {"delta": Fraction(0), **(sizes[expert] if claim.any_prior else {})}
+            values = {"delta": Fraction(0), **sizes[expert]}
             charged += _charges(claim, evidence, values, mass, replay.fed_losses(expert))
         charged[0] += float(evidence.amount(claim.prices.constant, values))
         return charged.cumsum()
@@ -49,7 +48,11 @@ def _evidence(claim: Bound, replay: Replay) -> Evidence | None:
         traced = trace(audit.algorithm, losses, BALLS)
     else:
         return None
-    return Evidence(audit.algorithm, losses, traced, audit.loss_range.exact or Fraction(audit.loss_range.hi))
+    scales = [each.rescaling and each.rescaling.scale for each in audit.claims if each.claim is claim]
+    scale = scales[0] if scales else audit.loss_range
+    return Evidence(
+        audit.algorithm, losses, traced, scale.exact or Fraction(scale.hi) if scale else Fraction(1)
+    )
 
 
 def _charges(claim: Bound, evidence: Evidence, values: Values, mass: Array, losses: Array) -> Array:

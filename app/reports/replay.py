@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from regretlab import fast
 from regretlab.fast.charging import Charging, charges
 from regretlab.reference import runs
+from regretlab.reference.caching import cached_property
 from regretlab.reference.comparator import Comparator
 from regretlab.reference.enclosure import Enclosure
 from regretlab.reference.errors import InputError

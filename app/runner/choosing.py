@@ -56,7 +56,10 @@ def causal(recipe: Recipe, experts: int, loss_range: Fraction = Fraction(1)) -> 
 def resumed(recipe: Recipe, experts: int, stored: Mapping[str, Any]) -> Algorithm:
     """The stored algorithm, provided that what is given agrees with it."""
     kind, kept = recipe.kind, {name: value for name, value in stored.items() if name not in ("name", "rule")}
-    was, named = stored.get("rule", stored["name"]), getattr(kind, "label", kind.name)
+    was, named = (
+        stored.get("rule", stored["name"]),
+        kind.label if isinstance(kind, GeneralizedShare) else kind.name,
+    )
     if named != was:
         raise InputError(f"the state is of {was}, not {named}; name that algorithm, or start a new state")
     others = {name: value for name, value in kept.items() if name != "alpha" or "share" not in recipe.given}

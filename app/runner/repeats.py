@@ -6,12 +6,12 @@ import struct
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
-from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from regretlab.reference.caching import cached_property
 from regretlab.runner.labels import CLOCK_CHANGE, moment, rank, spelled_once
 from regretlab.runner.rows import Rows
 

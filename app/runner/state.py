@@ -4,7 +4,7 @@ import base64
 import json
 import struct
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from regretlab.fast.streaming import Forecaster
 from regretlab.reference.algorithms.base import Algorithm
 from regretlab.reference.algorithms.generalized_share import GeneralizedShare
 from regretlab.reference.errors import InputError
-from regretlab.reference.files import replacing
+from regretlab.reference.files import clear_drafts, copy_access, replacing
 from regretlab.runner.repeats import REMEMBERED, Mark
 from regretlab.runner.rows import Columns
 from regretlab.runner.running import Runner
@@ -46,6 +46,10 @@ def locked(path: str | Path) -> Iterator[None]:
             f"{path} is locked: another job is using it; try again when that has ended"
         ) from None
     try:
+        with suppress(OSError):  # a lock that root made must not shut out the state's owner
+            copy_access(Path(path), companions(path)[1])
+        for written in (Path(path).resolve(), companions(path)[0]):
+            clear_drafts(written)
         yield
     finally:
         lock.release()
@@ -105,12 +109,12 @@ def save(path: str | Path, runner: Runner, options: dict[str, Any], digest: str,
     content["files"] = [*(old.files if old else []), digest][-_FILES_REMEMBERED:]
     content["previous"] = old.content["checksum"] if old else None
     if old:
-        _write(companions(path)[0], old.content)
+        _write(companions(path)[0], old.content, like=path)
     _write(path, sealed(content))
 
 
-def _write(path: str | Path, content: dict[str, Any]) -> None:
-    with replacing(path) as stream:
+def _write(path: str | Path, content: dict[str, Any], like: str | Path | None = None) -> None:
+    with replacing(path, like) as stream:
         stream.write(json.dumps(content, allow_nan=False).encode() + b"\n")
 
 

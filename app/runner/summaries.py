@@ -7,7 +7,7 @@ from regretlab.runner.choosing import DEFAULTS
 from regretlab.runner.repeats import REMEMBERED, Repeat
 from regretlab.runner.results import Score, Summary
 from regretlab.runner.tuning import Landscape
-from regretlab.verify.summary import parameters_of, title_of
+from regretlab.verify.summary import parameters_of
 
 _MOST_SERIES = 10
 _REPEATS = {
@@ -33,7 +33,9 @@ def warnings_of(summary: Summary) -> Iterator[str]:
 
 
 def run_text(summary: Summary) -> str:
-    title = f"{title_of(summary.algorithm)} on {count(summary.rows, 'row')} x {count(len(summary.experts), 'expert')}"
+    title = (
+        f"{summary.algorithm.label} on {count(summary.rows, 'row')} x {count(len(summary.experts), 'expert')}"
+    )
     lines = [title, *_aligned(_run_setting(summary))]
     if summary.score.scored_rows:
         own = ("combined", _number(summary.score.mean_loss))
@@ -54,9 +56,7 @@ def run_text(summary: Summary) -> str:
 
 
 def landscape_text(found: Landscape) -> str:
-    title = (
-        f"{title_of(found.best)} on {count(found.rounds, 'round')} x {count(len(found.experts), 'expert')}"
-    )
+    title = f"{found.best.label} on {count(found.rounds, 'round')} x {count(len(found.experts), 'expert')}"
     lines = [title if found.series is None else f"Series {found.series}: {title}"]
     lines += _aligned([("experts", listed(found.experts, 100)), *_problem(found)])
     if found.grid:

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
 
+from regretlab.reference.caching import cached_property
 from regretlab.reference.errors import InputError
 from regretlab.reference.exact import fraction, ratio
 from regretlab.tables.sheet import quoted

@@ -3,6 +3,7 @@
 from functools import cache
 
 from regretlab.fast.rules.base import Rule
+from regretlab.fast.rules.users_class import UsersClass
 from regretlab.reference.algorithms.base import Algorithm
 from regretlab.reference.discovery import members
 from regretlab.reference.errors import InputError
@@ -19,4 +20,4 @@ def rule_for(algorithm: Algorithm) -> Rule:
         raise InputError(
             f"expected an algorithm with its parameters, such as Hedge(eta=1), not {algorithm!r}"
         )
-    return _rules()[algorithm.name].of(algorithm)
+    return (UsersClass if algorithm.is_users_class else _rules()[algorithm.name]).of(algorithm)

@@ -12,6 +12,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from regretlab.fast.spaces import Array, Mass, Space
+from regretlab.reference.algebra import to_float
 from regretlab.reference.algorithms.base import Algorithm
 from regretlab.reference.errors import InputError
 
@@ -82,10 +83,7 @@ def share(space: Space, alpha: Array, v: Mass, target: Mass) -> Mass:
 
 @lru_cache(maxsize=1024)
 def as_float(name: str, exact: Any) -> float:
-    try:
-        value = exact.p / exact.q if exact.is_Rational else float(exact.evalf(20))
-    except OverflowError:
-        value = math.inf
+    value = to_float(exact)
     if not math.isfinite(value) or (abs(value) < sys.float_info.min and exact != 0):
         raise InputError(f"{name} is outside the range of float64; the reference can run it")
     return value

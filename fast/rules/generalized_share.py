@@ -41,14 +41,21 @@ class UsersRule(Rule):
             step = step._replace(past=past, past_rounds=rounds[:, None])
             past = with_row(space, past, state.t, plain)
         vector, memory = self.algorithm.call(FloatArithmetic(xp), step, parameters)
-        vector = xp.where(vector < 0, xp.nan, vector).astype(plain.dtype)
         if self.algorithm.gives_weights:
+            vector = _non_negative(space, vector, plain)
             weights = share(space, parameters["alpha"], v, space.of(vector / vector.sum(axis=0)))
             return state._replace(weights=weights, own=(vector, past))
-        # A weight that the rule leaves as it is keeps its logarithm, even below the smallest float.
-        unchanged = vector == plain
-        mass = space.wrap(
-            xp.where(unchanged, space.raw(v), space.raw(space.of(xp.where(unchanged, 1, vector))))
-        )
-        weights = space.wrap(xp.where(unchanged.all(axis=0), space.raw(v), space.raw(mass / space.sum(mass))))
-        return state._replace(weights=weights, own=(memory + 0 * plain, past))
+        return state._replace(weights=as_weights(space, v, vector), own=(memory + 0 * plain, past))
+
+
+def as_weights(space: Space, v: Mass, vector: Array) -> Mass:
+    """What a rule made of the pre-weights, normalised. One that it left as it is keeps its logarithm."""
+    xp, plain = space.xp, space.plain(v)
+    vector = _non_negative(space, vector, plain)
+    unchanged = vector == plain
+    mass = space.wrap(xp.where(unchanged, space.raw(v), space.raw(space.of(xp.where(unchanged, 1, vector)))))
+    return space.wrap(xp.where(unchanged.all(axis=0), space.raw(v), space.raw(mass / space.sum(mass))))
+
+
+def _non_negative(space: Space, vector: Array, like: Array) -> Array:
+    return space.xp.where(vector < 0, space.xp.nan, vector).astype(like.dtype)

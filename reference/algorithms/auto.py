@@ -131,3 +131,5 @@ class Auto(Algorithm):
 
     name = "auto"
     learner = _AutoLearner
+    updates_exponentially = False
+    rate_names = frozenset()

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
 from fractions import Fraction
 from typing import Any, ClassVar, NamedTuple, Self
@@ -10,7 +11,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 import sympy
 
-from regretlab.reference import formula
+from regretlab.reference import algebra, formula
 from regretlab.reference.arithmetic import Value
 from regretlab.reference.budget import Budget
 from regretlab.reference.errors import InputError
@@ -44,7 +45,7 @@ class Domain:
             raise InputError(f"{name}: {error}") from None
         margins = [] if self.low is None else [value - self.low]
         margins += [] if self.high is None else [self.high - value]
-        if any(formula.sign(margin) not in ((0, 1) if self.closed else (1,)) for margin in margins):
+        if any(algebra.sign(margin) not in ((0, 1) if self.closed else (1,)) for margin in margins):
             raise InputError(f"{name} must be {self}, not {given}")
         return value
 
@@ -92,7 +93,39 @@ class Algorithm:
     # A subclass of `Learner`, for an algorithm that is more than a mixing rule.
     learner: ClassVar[Any] = None
 
+    # Whether its loss update is v = p exp(-eta l), normalised, so that a step of a proof can be read off a run.
+    updates_exponentially: ClassVar[bool] = True
+    # Whether adding one number to all of a round's losses leaves its weights as they are.
+    ignores_shifts: ClassVar[bool] = True
+    # Whether it plays the same weights on the losses l/S, once its rate is multiplied by S.
+    follows_scale: ClassVar[bool] = True
+    # The parameters that stand for that rate.
+    rate_names: ClassVar[frozenset[str]] = frozenset({"eta"})
+    # Whether it is a user's class with an update of its own.
+    is_users_class: ClassVar[bool] = False
+
     prior: Any = field(default=None, kw_only=True)
+
+    def __init_subclass__(cls) -> None:
+        """A user's subclass that changes its parent is another algorithm, and inherits nothing proved of it."""
+        parent = next(each for each in cls.__mro__ if each.__module__.startswith(__package__))
+        own = {name for each in cls.__mro__[: cls.__mro__.index(parent)] for name in vars(each)}
+        changed = {name for name in own if hasattr(parent, name) and not name.startswith("__")}
+        changed -= {"tuned", "tuned_by", "tuning_source", *(each.name for each in fields(parent))}
+        if parent is cls or not changed:
+            return
+        keeps_loss_update = not changed & {"decay", "rational_decay", "learner", "sequences"}
+        inherited = {
+            "name": cls.__name__,
+            "stays_rational": False,
+            "follows_scale": False,
+            "measured": Algorithm.measured,
+            **({} if keeps_loss_update else {"updates_exponentially": False, "ignores_shifts": False}),
+        }
+        for name, value in inherited.items():
+            if name not in own or (name == "name" and cls.name == getattr(parent, "name", None)):
+                setattr(cls, name, value)
+        cls.is_users_class = True
 
     def __post_init__(self) -> None:
         for name, domain in self.domains().items():
@@ -140,7 +173,18 @@ class Algorithm:
 
     def is_a(self, kind: str) -> bool:
         """Whether claims stated for this kind of algorithm speak of this one."""
-        return kind == self.name
+        if not self.is_users_class:
+            return kind in self.kinds()
+        from regretlab.reference.algorithms import families
+
+        return kind == self.name and kind not in families()
+
+    def kinds(self) -> set[str]:
+        return {self.name}
+
+    @property
+    def is_uniform(self) -> bool:
+        return self.prior is None or len(set(self.prior)) == 1
 
     @property
     def needs_unit_losses(self) -> bool:
@@ -180,12 +224,36 @@ class Algorithm:
             return None
         return fraction(logarithm.args[0] ** -sign)
 
+    @property
+    def label(self) -> str:
+        return self.name
+
+    @property
+    def runs_users_code(self) -> bool:
+        return self.is_users_class
+
     def mixing(self, numbers: Numbers, prior: Array, sequences: Mapping[str, Array]) -> Mixing:
         raise NotImplementedError
 
-    def measured(self, memory: Any, rounds: int) -> dict[str, Any]:
+    def measured(self, memory: Any, rounds: int, numbers: Numbers) -> dict[str, Any]:
         """Quantities of the run that claims use, from the mixing rule's memory in the last round."""
         return {}
+
+
+@contextmanager
+def failure_of(who: str) -> Iterator[None]:
+    """Around a call to a user's own code."""
+    try:
+        yield
+    except Exception as error:
+        raise InputError(f"{who} failed: {type(error).__name__}: {error}") from error
+
+
+def require_weights(numbers: Numbers, vector: Array, who: str, t: int) -> None:
+    """Refuse what is certainly no weights."""
+    ranks, zero = [*map(numbers.rank, vector)], numbers.rank(numbers.zero)
+    if any(rank < zero for rank in ranks) or all(rank == zero for rank in ranks):
+        raise InputError(f"{who} returned a negative weight, or only zeros, for round {t}")
 
 
 def as_text(value: Any) -> Any:
@@ -196,7 +264,7 @@ def as_text(value: Any) -> Any:
 
 def best_rate(cost: sympy.Expr, target: Target) -> sympy.Expr:
     """The eta that minimises cost/eta + eta S^2 U0/8, or 1 where there is none."""
-    if target.experts == 1 or formula.sign(cost) != 1:
+    if target.experts == 1 or algebra.sign(cost) != 1:
         return sympy.Integer(1)
     return sympy.sqrt(8 * cost / target.budget.U0) / target.loss_range
 

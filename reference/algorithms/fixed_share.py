@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import sympy
 
+from regretlab.reference.algebra import sign, substitute
 from regretlab.reference.algorithms.base import (
     POSITIVE,
     UNIT,
@@ -19,7 +20,6 @@ from regretlab.reference.algorithms.base import (
 from regretlab.reference.arithmetic import Value
 from regretlab.reference.budget import Budget
 from regretlab.reference.errors import InputError
-from regretlab.reference.formula import sign, substitute
 from regretlab.reference.numbers import Numbers
 from regretlab.reference.shapes import Array
 from regretlab.reference.tunings import COROLLARY_1, COROLLARY_3, B

@@ -3,7 +3,6 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -23,14 +22,19 @@ from regretlab.reference.algorithms.base import (
     Target,
     as_text,
     best_rate,
+    failure_of,
+    require_weights,
     sharing_cost,
 )
 from regretlab.reference.algorithms.shared_weights import SharedWeights, share
 from regretlab.reference.arithmetic import Arithmetic, Value
+from regretlab.reference.caching import cached_property
 from regretlab.reference.errors import InputError
 from regretlab.reference.numbers import Numbers
 from regretlab.reference.shapes import Array
 
+# Measured beside Z and C, under names that no parameter can have.
+BREACH, DOUBT = "(12) broken", "(12) in doubt"
 _USUAL_DOMAINS = {"eta": POSITIVE, "alpha": UNIT, "gamma": NON_NEGATIVE}
 
 
@@ -150,10 +154,17 @@ class GeneralizedShare(Algorithm):
         prior = {"prior": as_text(self.prior)} if self.prior else {}
         return {"rule": self.label, **{name: str(value) for name, value in self.values}, **prior}
 
-    def is_a(self, kind: str) -> bool:
-        if kind in families():  # whatever the function is called, it is not the built-in algorithm
-            return False
-        return kind in (self.name, self.label) or (kind == "shared-weights" and self.gives_weights)
+    def kinds(self) -> set[str]:
+        """Whatever the function is called, it is not the built-in algorithm of that name."""
+        return {self.name, self.label, *["shared-weights"] * self.gives_weights} - families().keys()
+
+    @property
+    def runs_users_code(self) -> bool:
+        return True
+
+    @property
+    def follows_scale(self) -> bool:  # type: ignore[override]
+        return "eta" not in self._declared
 
     def require_size(self, rounds: int, experts: int) -> None:
         if self.history:
@@ -161,13 +172,11 @@ class GeneralizedShare(Algorithm):
 
     def call(self, ops: Arithmetic, step: Step, parameters: Mapping[str, Value]) -> tuple[Value, Any]:
         """The rule's vector and its memory."""
-        try:
+        with failure_of(self.label):
             result = self.rule(ops, step, **{name: parameters[name] for name in self._declared})
             vector, memory = result if isinstance(result, tuple) else (result, step.memory)
             if np.shape(vector) != np.shape(step.v):
                 raise ValueError(f"it returned shape {np.shape(vector)} for {len(step.v)} experts")
-        except Exception as error:
-            raise InputError(f"{self.label} failed: {type(error).__name__}: {error}") from error
         return vector, memory
 
     def mixing(self, numbers: Numbers, prior: Array, sequences: Mapping[str, Array]) -> Mixing:
@@ -182,8 +191,7 @@ class GeneralizedShare(Algorithm):
                 memory = memory._replace(past=np.vstack([memory.past, v]))
             vector, own = self.call(numbers, step, parameters)
             vector = np.asarray(vector, dtype=object) * numbers.one
-            if np.any(vector < 0) or np.all(vector == 0):
-                raise InputError(f"{self.label} returned a negative weight, or only zeros, for round {t}")
+            require_weights(numbers, vector, self.label, t)
             if not self.gives_weights:
                 return vector, memory._replace(own=own)
             x, shared = share(numbers, parameters["alpha"], y, total, vector, memory.own)
@@ -192,18 +200,22 @@ class GeneralizedShare(Algorithm):
         first = SharedWeights(prior, numbers.one) if self.gives_weights else prior
         return Mixing(psi, _Memory(first, prior[None], numbers.one))
 
-    def measured(self, memory: _Memory, rounds: int) -> dict[str, Any]:
+    def measured(self, memory: _Memory, rounds: int, numbers: Numbers) -> dict[str, Any]:
         if not self.gives_weights:
             return {}
-        conditions = {"breach": memory.breach, "doubt": memory.doubt}
+        conditions = {BREACH: memory.breach, DOUBT: memory.doubt}
         return {"Z": memory.own.largest_sum, "C": memory.largest_fall, **conditions}
 
 
 def _check_conditions(numbers: Numbers, memory: _Memory, v: Array, shared: SharedWeights, t: int) -> _Memory:
     """Conditions (12), with the least C that this run allows."""
     w = shared.w
-    if memory.breach or np.any(w < v) or np.any(w > 1) or np.any(w == 0):
+    ranks, lowest = (np.frompyfunc(numbers.rank, 1, 1)(each) for each in (w, v))
+    zero, one = numbers.rank(numbers.zero), numbers.rank(numbers.one)
+    if memory.breach or np.any(ranks < lowest) or np.any(ranks > one) or np.any(ranks == zero):
         return memory._replace(own=shared, breach=memory.breach or t)
-    certain = np.all(w >= v) and np.all(w <= 1)
+    certain = all(
+        mass is least or mass >= least for mass, least in zip(ranks, lowest, strict=True)
+    ) and np.all(ranks <= one)
     fall = numbers.larger(memory.largest_fall, numbers.max(memory.own.w / w))
     return memory._replace(own=shared, largest_fall=fall, doubt=memory.doubt or (None if certain else t))

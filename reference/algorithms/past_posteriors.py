@@ -60,11 +60,11 @@ class PastPosteriors(Algorithm):
         shares = numbers.one / gaps.astype(object)
         return np.asarray(shares / numbers.sum(shares))
 
-    def measured(self, memory: Any, rounds: int) -> dict[str, Any]:
+    def measured(self, memory: Any, rounds: int, numbers: Numbers) -> dict[str, Any]:
         return {"Z": max(rounds - 1, 1), "C": 1} if self.past == "uniform" else {}
 
-    def is_a(self, kind: str) -> bool:
-        return kind in (self.name, f"{self.past}-past")
+    def kinds(self) -> set[str]:
+        return {self.name, f"{self.past}-past"}
 
     def require_size(self, rounds: int, experts: int) -> None:
         if self.past == "decaying":

@@ -8,6 +8,7 @@ from typing import Any, Self
 import mpmath
 import sympy
 
+from regretlab.reference import algebra
 from regretlab.reference.algorithms.base import (
     POSITIVE,
     UNIT,
@@ -39,8 +40,9 @@ class Projected(Algorithm):
         def threshold(ratios: Array) -> Value:
             """The largest, over k, of the floor's height if just the k largest ratios stay above it."""
             height, mass, room = numbers.zero, numbers.zero, 1 - alpha
-            for j in sorted(range(len(ratios)), key=ratios.__getitem__, reverse=True):
-                if ratios[j] <= height:
+            ranks = [*map(numbers.rank, ratios)]
+            for j in sorted(range(len(ratios)), key=ranks.__getitem__, reverse=True):
+                if ranks[j] <= numbers.rank(height):
                     break
                 mass, room = mass + floors[j] * ratios[j], room + floors[j]
                 height = numbers.larger(height, mass / room)
@@ -64,7 +66,7 @@ class Projected(Algorithm):
             eta = sympy.Integer(1)
         else:
             eta = _best_rate(float(density), target, fixed_alpha) / target.loss_range
-        alpha = sympy.Min(1, density / (eta * target.loss_range))
+        alpha = algebra.applied(sympy.Min, sympy.S.One, density / (eta * target.loss_range))
         return cls(**{"eta": eta, "alpha": alpha, **given})
 
 
@@ -74,7 +76,7 @@ def _best_rate(density: float, target: Target, fixed_alpha: sympy.Expr | None) -
         return sympy.Rational(f"{math.sqrt(8 * math.log(target.experts) / target.budget.U0):.6g}")
 
     def slope(eta: Any) -> Any:
-        alpha = min(1, density / eta) if fixed_alpha is None else mpmath.mpf(fixed_alpha.evalf())
+        alpha = min(1, density / eta) if fixed_alpha is None else algebra.to_float(fixed_alpha)
         return eta**2 - 8 * density * mpmath.log(target.experts / alpha)
 
     return sympy.Rational(f"{float(mpmath.findroot(slope, (density, 1000), 'bisect', verify=False)):.6g}")

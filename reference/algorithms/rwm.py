@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
 import sympy
 
+from regretlab.reference.algebra import applied
 from regretlab.reference.algorithms.base import OPEN_UNIT, Algorithm, Mixing, Parameter, Target, parameter
 from regretlab.reference.algorithms.hedge import NO_SHARING
 from regretlab.reference.arithmetic import Value
@@ -18,6 +20,11 @@ from regretlab.reference.table import Table
 _LARGEST_TUNED_EPSILON = sympy.Rational(49, 100)  # the theorem needs epsilon < 1/2
 
 
+@lru_cache(maxsize=256)
+def _rate(epsilon: sympy.Expr) -> sympy.Expr:
+    return -applied(sympy.log, 1 - epsilon)
+
+
 @dataclass(frozen=True)
 class RandomizedWeightedMajority(Algorithm):
     """Hedge with eta = -ln(1 - epsilon); if `linear`, the factor is 1 - epsilon * loss instead."""
@@ -25,6 +32,7 @@ class RandomizedWeightedMajority(Algorithm):
     name = "rwm"
     tuned_by = "the RWM theorem"
     stays_rational = True
+    rate_names = frozenset({"epsilon", "eta"})
 
     epsilon: Parameter = parameter(OPEN_UNIT)
     linear: bool = False
@@ -42,10 +50,16 @@ class RandomizedWeightedMajority(Algorithm):
     def parameters(self) -> dict[str, sympy.Expr]:
         if self.linear:
             return {"epsilon": self.epsilon}
-        return {"epsilon": self.epsilon, "eta": -sympy.log(1 - self.epsilon), "alpha": sympy.Integer(0)}
+        return {"epsilon": self.epsilon, "eta": _rate(self.epsilon), "alpha": sympy.Integer(0)}
 
-    def is_a(self, kind: str) -> bool:
-        return kind == self.name or (kind == "hedge" and not self.linear)
+    def kinds(self) -> set[str]:
+        return {self.name} if self.linear else {self.name, "hedge"}
+
+    @property
+    def updates_exponentially(self) -> bool:  # type: ignore[override]
+        return not self.linear
+
+    ignores_shifts = follows_scale = updates_exponentially
 
     @property
     def needs_unit_losses(self) -> bool:

@@ -18,7 +18,7 @@ from regretlab.reference.algorithms.base import (
 )
 from regretlab.reference.algorithms.shared_weights import SharedWeights, share, tuned_for_theorem_3
 from regretlab.reference.arithmetic import Value
-from regretlab.reference.numbers import BALLS, Numbers
+from regretlab.reference.numbers import Numbers
 from regretlab.reference.shapes import Array
 
 
@@ -41,11 +41,11 @@ class SparseShare(Algorithm):
 
         return Mixing(psi, SharedWeights(prior, numbers.one), keeps_total=True)
 
-    def measured(self, memory: SharedWeights, rounds: int) -> dict[str, Any]:
-        return {"Z": memory.largest_sum, "C": self.constant("gamma", BALLS).exp()}
+    def measured(self, memory: SharedWeights, rounds: int, numbers: Numbers) -> dict[str, Any]:
+        return {"Z": memory.largest_sum, "C": numbers.exp(self.constant("gamma", numbers))}
 
-    def is_a(self, kind: str) -> bool:
-        return kind in (self.name, "shared-weights")
+    def kinds(self) -> set[str]:
+        return {self.name, "shared-weights"}
 
     @classmethod
     def tuned(cls, target: Target, **given: Any) -> Self:

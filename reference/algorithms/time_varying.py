@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import sympy
 
-from regretlab.reference import formula
+from regretlab.reference import algebra, formula
 from regretlab.reference.algorithms.base import POSITIVE, UNIT, Algorithm, Domain, Mixing, Parameter, Target
 from regretlab.reference.arithmetic import Arithmetic, Value
 from regretlab.reference.errors import InputError
@@ -15,6 +15,7 @@ from regretlab.reference.evaluation import at_rounds, evaluate
 from regretlab.reference.numbers import BALLS, Numbers
 from regretlab.reference.precision import working_precision
 from regretlab.reference.shapes import Array
+from regretlab.reference.symbols import letters_of
 
 ANYTIME_ETA = "sqrt(log(d*max(t, 3))/max(t, 3))"
 ANYTIME_ALPHA = "1/t"
@@ -36,7 +37,7 @@ class TimeVarying(Algorithm):
         object.__setattr__(self, "eta", _schedule("eta", self.eta, POSITIVE))
         object.__setattr__(self, "alpha", _schedule("alpha", self.alpha, UNIT))
         for t in range(1, len(self.eta) if isinstance(self.eta, tuple) else 0):
-            if formula.sign(self.eta[t - 1] - self.eta[t]) not in (0, 1):
+            if algebra.sign(self.eta[t - 1] - self.eta[t]) not in (0, 1):
                 raise InputError(f"eta must not increase, but does in round {t + 1}")
 
     def mixing(self, numbers: Numbers, prior: Array, sequences: Mapping[str, Array]) -> Mixing:
@@ -48,7 +49,11 @@ class TimeVarying(Algorithm):
 
     def parameters(self) -> dict[str, sympy.Expr]:
         schedules = {"eta": self.eta, "alpha": self.alpha}
-        return {name: value for name, value in schedules.items() if getattr(value, "is_number", False)}
+        return {
+            name: value
+            for name, value in schedules.items()
+            if isinstance(value, sympy.Expr) and not value.free_symbols
+        }
 
     def sequences(self, numbers: Numbers, rounds: int, experts: int) -> dict[str, Array]:
         from_zero = np.maximum(np.arange(rounds + 1), 1)  # eta_0 = eta_1
@@ -62,6 +67,22 @@ class TimeVarying(Algorithm):
             return np.array([evaluate(given[t - 1], {}, ops) for t in rounds])
         values = evaluate(given, at_rounds({"d": experts}, rounds, ops), ops)
         return np.asarray(values if np.ndim(values) else np.full(len(rounds), values))
+
+    def certainly_never_rises(self, name: str, balls: Array, experts: int) -> bool:
+        """Where the enclosures of two rounds overlap, their exact values are compared."""
+        given = getattr(self, name)
+        if not isinstance(given, tuple) and "t" not in letters_of(given):
+            return True
+
+        def exact(t: int) -> sympy.Expr:
+            return (
+                given[t - 1]
+                if isinstance(given, tuple)
+                else algebra.substitute(given, {"t": t, "d": experts})
+            )
+
+        close = np.flatnonzero(~(balls[2:] <= balls[1:-1])) + 1
+        return all(algebra.sign(exact(t) - exact(t + 1)) in (0, 1) for t in close.tolist())
 
     def require_size(self, rounds: int, experts: int) -> None:
         with working_precision(_CHECKING_BITS):

@@ -1,30 +1,25 @@
-"""What every claim is: an id, a source, conditions and a SymPy formula."""
+"""What every claim is: an id, a source, its hypotheses and a SymPy formula."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import Any, ClassVar
 
 import sympy
 
+from regretlab.reference import formula
+from regretlab.reference.algebra import comparison
+from regretlab.reference.algorithms.base import Algorithm
+from regretlab.reference.caching import cached_property
+from regretlab.reference.claims import notation
 from regretlab.reference.claims.evidence import Evidence
+from regretlab.reference.claims.findings import Finding, Sides, UnsettledError
+from regretlab.reference.claims.loss_classes import ANY_RANGE, BINARY, REAL_LOSSES, UNIT_LOSSES, LossClass
 from regretlab.reference.comparator import Comparator
-from regretlab.reference.evaluation import is_infinite
-from regretlab.reference.formula import expression
-from regretlab.reference.numbers import BALLS
-from regretlab.reference.paths import Stretch
-from regretlab.reference.symbols import COMPARATOR_TOTALS, symbol
-
-
-class Verdict(StrEnum):
-    HOLDS = "holds"
-    VIOLATED = "violated"
-    UNDECIDED = "undecided"
-    VACUOUS = "vacuous"
-    NOT_APPLICABLE = "not-applicable"
+from regretlab.reference.errors import InputError
+from regretlab.reference.symbols import eta, letters_of, symbol
 
 
 class Status(StrEnum):
@@ -35,40 +30,12 @@ class Status(StrEnum):
     CONJECTURE = "conjecture"
 
 
-class Sides(NamedTuple):
-    """A claim's two sides on one comparator: balls, fractions, or an infinite float on the right."""
-
-    left: Any
-    right: Any
-
-    @property
-    def slack(self) -> Any:
-        if is_infinite(self.right) or all(isinstance(side, Fraction) for side in self):
-            return self.right if is_infinite(self.right) else self.right - self.left
-        return BALLS.number(self.right) - BALLS.number(self.left)
-
-
-@dataclass(frozen=True)
-class Finding:
-    """The least of bound - regret, and the comparator that attains it."""
-
-    slack: Any
-    sides: Sides | None = None
-    stretches: tuple[tuple[Stretch, Fraction], ...] = ()
-    # No weights at all could have exceeded the bound on these losses.
-    trivial: bool = False
-
-
-def verdict_on(slack: Any) -> Verdict:
-    """A comparison of balls is true only when it is certain."""
-    if is_infinite(slack) and slack > 0:
-        return Verdict.VACUOUS
-    return Verdict.HOLDS if slack >= 0 else Verdict.VIOLATED if slack < 0 else Verdict.UNDECIDED
-
-
 @dataclass(frozen=True, eq=False)
 class Claim:
-    """`bound` is stated for losses in [0, 1] and, unless `any_prior`, for the uniform prior."""
+    """`left` <= `bound`, under the hypotheses that the other fields state."""
+
+    # The letters that a comparator or a round gives values to.
+    supplied: ClassVar[frozenset[str]] = frozenset()
 
     id: str
     bound: sympy.Expr
@@ -79,15 +46,31 @@ class Claim:
     conditions: tuple[sympy.Rel, ...] = field(default=(), kw_only=True)
     # Parameters that must equal these formulas.
     tuning: Mapping[str, sympy.Expr] = field(default_factory=dict, kw_only=True)
+    # What `LossClass.of` takes. The default is [0, 1], and any real losses for an exp-concave claim.
+    losses: Any = field(default=None, kw_only=True)
+    # It says nothing about data with a negative loss, not even after a shift.
     non_negative: bool = field(default=False, kw_only=True)
-    # With a prior pi, it holds with 1/pi_j in place of d for expert j.
+    # It holds under any prior pi. In a `Bound`, 1/pi_j then stands for d in what expert j is charged.
     any_prior: bool = field(default=False, kw_only=True)
+    # On forecasts it needs a convex loss. Otherwise it speaks only of the linear losses that were fed.
+    convex: bool = field(default=True, kw_only=True)
     # The learner is charged an eta-exp-concave loss of its combined forecast.
     exp_concave: bool = field(default=False, kw_only=True)
     note: str = field(default="", kw_only=True)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "bound", as_formula(self.bound))
+        usual = REAL_LOSSES if self.exp_concave else UNIT_LOSSES
+        vars(self).update(
+            bound=notation.as_formula(self.bound),
+            algorithms=(self.algorithms,) if isinstance(self.algorithms, str) else tuple(self.algorithms),
+            conditions=notation.as_conditions(self.conditions),
+            tuning={name: notation.as_formula(value) for name, value in self.tuning.items()},
+            losses=usual if self.losses is None else LossClass.of(self.losses),
+        )
+        self.require_evaluable()
+
+    def require_evaluable(self) -> None:
+        notation.require_plain_indices(self._formulas)
 
     @property
     def left(self) -> sympy.Expr:
@@ -98,12 +81,27 @@ class Claim:
         """What the claim is quantified over, besides the losses."""
         raise NotImplementedError
 
-    @property
-    def needs_weights(self) -> bool:
+    def needs_weights(self, algorithm: Algorithm) -> bool:
         return False
 
+    @property
+    def run_conditions(self) -> tuple[sympy.Rel, ...]:
+        """The conditions that do not depend on the comparator."""
+        return self.conditions
+
+    @property
+    def _formulas(self) -> sympy.Tuple:
+        return sympy.Tuple(self.bound, self.left, *self.conditions, *self.tuning.values())
+
+    @cached_property
+    def letters(self) -> frozenset[str]:
+        """Every letter of the statement, with a sequence x as "x[]"."""
+        own_side = () if self.left == symbol("R") else (self.left,)
+        named = letters_of(self.bound, *own_side, *self.conditions, *self.tuning.values())
+        return named | self.tuning.keys() | ({"eta"} if self.exp_concave else set())
+
     def decide(self, evidence: Evidence) -> Finding:
-        """The claim on every comparator in its scope, given that it applies."""
+        """The claim on every comparator in its scope. `evidence` is what `instance` gave."""
         raise NotImplementedError
 
     def sides(self, evidence: Evidence, comparator: Comparator) -> Sides | None:
@@ -114,88 +112,115 @@ class Claim:
         """The values of the claim's own letters, such as budgets, or what is missing to know them."""
         return {}
 
-    def unmet(self, evidence: Evidence) -> str | None:
-        """Why the claim says nothing about this run, if so."""
-        algorithm = evidence.algorithm
-        if self.algorithms and not any(map(algorithm.is_a, self.algorithms)):
+    def doubt(self, evidence: Evidence) -> str | None:
+        """A hypothesis that is neither certainly met nor certainly broken. No violation counts without it."""
+        return None
+
+    def speaks_of(self, algorithm: Algorithm) -> bool:
+        return not self.algorithms or any(map(algorithm.is_a, self.algorithms))
+
+    def instance(self, evidence: Evidence) -> Evidence | str:
+        """The run as an instance of the claim, shifted and rescaled if need be; or why it is none."""
+        if reason := self._unmet_by_setting(evidence):
+            return reason
+        self.require_unambiguous(evidence.algorithm)
+        if self.exp_concave:
+            evidence = evidence.curved(allows_for_rounding="delta" in self.letters)
+        obstacle, reasons = self.obstacle_to_rescaling(evidence.algorithm), []
+        keeps_level = self.non_negative and self.losses.kind == ANY_RANGE
+        stated: LossClass = self.losses
+        for candidate in stated.instances(evidence, may_rescale=not obstacle, keeps_level=keeps_level):
+            if (reason := self._unmet_by_values(candidate)) is None:
+                return candidate
+            reasons.append(reason)
+        because = f", and {obstacle}" if obstacle and stated.width and stated.kind != BINARY else ""
+        return (
+            reasons[0]
+            if reasons
+            else f"it is stated for {UNIT_LOSSES if stated.kind == ANY_RANGE else stated}{because}"
+        )
+
+    def obstacle_to_rescaling(self, algorithm: Algorithm) -> str | None:
+        """Dividing the losses by S multiplies the rate by S, so the claim must speak of that rate too."""
+        if self.losses.kind != ANY_RANGE and not algorithm.follows_scale:
+            return "this algorithm is not known to act alike on rescaled losses"
+        named = {letter.removesuffix("[]") for letter in self.letters}
+        if algorithm.rate_names and not named & algorithm.rate_names:
+            return "does not name the rate, which rescaling them would change"
+        return None
+
+    def require_unambiguous(self, algorithm: Algorithm) -> None:
+        """The catalogue's letters have one meaning. A user's could mean a parameter of the same name."""
+        constants = {name for name, value in formula.CONSTANTS.items() if self._formulas.has(value)}
+        reserved = (self.letters | constants) & (
+            notation.RESERVED | ({"delta"} if self.exp_concave else set())
+        )
+        if self.status == Status.CONJECTURE and (clash := reserved & set(algorithm.parameter_names())):
+            raise InputError(
+                f"{min(clash)} has a meaning of its own in the formula of {self.id}, "
+                "and is also a parameter of the algorithm; rename the parameter"
+            )
+
+    def _unmet_by_setting(self, evidence: Evidence) -> str | None:
+        if not self.speaks_of(evidence.algorithm):
             return f"it is stated for {' and '.join(self.algorithms)}"
-        if algorithm.prior is not None and len(set(algorithm.prior)) > 1 and not self.any_prior:
+        if not evidence.algorithm.is_uniform and not self.any_prior:
             return "it is stated for the uniform prior"
+        if self.convex and evidence.nonconvex_round:
+            return f"it needs a convex loss, and this one is not convex in round {evidence.nonconvex_round}"
         if self.non_negative and evidence.losses.least < 0:
             return "it needs non-negative losses"
         if self.exp_concave and evidence.curvature is None:
             return "it needs forecasts under an exp-concave loss, a row a round, without the gradient trick"
+        return None
+
+    def _unmet_by_values(self, evidence: Evidence) -> str | None:
         given = self.given(evidence)
         if isinstance(given, str):
             return given
-        if unknown := sorted(self._letters() - evidence.values.keys() - given.keys()):
+        known = evidence.values.keys() | given.keys()
+        on_the_run = letters_of(*self.run_conditions, *self.tuning.values())
+        if unknown := sorted(((self.letters - self.supplied) | on_the_run) - known):
             return f"it needs {'a constant eta' if unknown == ['eta'] else ', '.join(unknown)}"
-        if self.exp_concave and (reason := _not_exp_concave(evidence)):
-            return reason
-        for condition in self.conditions:
-            if not evidence.decide(condition, given):
-                return f"it needs {condition}"
-        # One round's weights are the same under any parameters.
-        for name, value in self.tuning.items() if evidence.losses.rounds > 1 else ():
-            if not evidence.decide(sympy.Eq(symbol(name), value, evaluate=False), given):
-                return f"it needs the tuning {name} = {value}"
+        needs = {f"it needs {notation.in_words(each)}": each for each in self.run_conditions}
+        if self.exp_concave:
+            assert evidence.curvature is not None
+            largest = evidence.curvature.largest_eta
+            reason = f"the loss is exp-concave on this data only for eta <= {float(largest):.6g}"
+            needs = {reason: comparison(eta, "<=", sympy.Rational(largest * evidence.loss_range)), **needs}
+        # One round's regret is the same under any parameters.
+        names_parameters = letters_of(self.bound, *self.conditions) - {"d", "T", *given, *notation.TOTALS}
+        if evidence.losses.rounds > 1 or names_parameters or self.left != symbol("R"):
+            for name, value in self.tuning.items():
+                needs[f"it needs the tuning {name} = {value}"] = comparison(symbol(name), "==", value)
+        unsettled = []
+        for reason, condition in needs.items():
+            if (is_met := evidence.decide(condition, given)) is False:
+                return reason
+            unsettled += [reason] if is_met is None else []
+        if unsettled:
+            raise UnsettledError(f"{unsettled[0]}, which is too close to tell")
         return None
 
-    def _letters(self) -> set[str]:
-        """What the run must supply. The comparator and the round supply the rest."""
-        formulas = sympy.Tuple(self.bound, self.left, *self.conditions, *map(symbol, self.tuning))
-        sequences = {each: sympy.Dummy() for each in formulas.atoms(sympy.Indexed)}
-        plain = {letter.name for letter in formulas.xreplace(sequences).free_symbols if not letter.is_Dummy}
-        return (plain | {f"{each.base.name}[]" for each in sequences}) - _SUPPLIED
-
-    def viewing(self, evidence: Evidence) -> Evidence:
-        return evidence.curved if self.exp_concave else evidence
-
-    def requirements(self) -> list[str]:
-        """The conditions, in words."""
+    def hypotheses(self) -> list[str]:
+        """In words, apart from those on the algorithm's kind, its tuning and the losses' range."""
         return [
-            " or ".join(self.algorithms) or "any algorithm",
-            *map(str, self.conditions),
-            *(f"{name} = {value}" for name, value in self.tuning.items()),
+            *map(notation.in_words, self.run_conditions),
             *(["non-negative losses"] if self.non_negative else []),
             *(["an eta-exp-concave loss"] if self.exp_concave else []),
+        ]
+
+    def requirements(self) -> list[str]:
+        """Every hypothesis, in words."""
+        return [
+            " or ".join(self.algorithms) or "any algorithm",
+            str(self.losses),
+            *(f"{name} = {value}" for name, value in self.tuning.items()),
+            *self.hypotheses(),
         ]
 
     def __str__(self) -> str:
         return f"{self.left} <= {self.bound}"
 
     def latex(self) -> str:
-        names = {symbol(name): typeset for name, typeset in _TYPESET.items()}
-        return rf"{sympy.latex(self.left, symbol_names=names)} \leq {sympy.latex(self.bound, symbol_names=names)}"
-
-
-_COMPARATOR_LETTERS = tuple(letter.name for letter in COMPARATOR_TOTALS)
-_ROUND_LETTERS = ("p_jt", "p_next", "v_jt", "v_next", "l_jt", "lhat_t", "N_t")
-LETTERS = ("d", "T", "eta", "alpha", "epsilon", "gamma", *_COMPARATOR_LETTERS, "Z", "C", "m0", "U0", "L0")
-_SUPPLIED = {"R", "t", "s", "norm[]", "D[]", "c[]", "beta[]", *_COMPARATOR_LETTERS, *_ROUND_LETTERS}
-_TYPESET = {
-    "u1": r"\|u_1\|",
-    "lhat_t": r"\hat{\ell}_t",
-    "l_jt": r"\ell_{j,t}",
-    "p_jt": "p_{j,t}",
-    "v_jt": "v_{j,t}",
-    "p_next": "p_{j,t+1}",
-    "v_next": "v_{j,t+1}",
-}
-
-
-def as_formula(given: Any) -> sympy.Expr:
-    """Text may use the usual letters. SymPy's own expressions may use any, and are matched by name."""
-    if not isinstance(given, sympy.Expr):
-        return expression(given, (*LETTERS, *_ROUND_LETTERS))
-    return (
-        given if given.has(sympy.Indexed) else expression(given, [each.name for each in given.free_symbols])
-    )
-
-
-def _not_exp_concave(evidence: Evidence) -> str | None:
-    assert evidence.curvature is not None
-    largest = sympy.Rational(evidence.curvature.largest_eta * evidence.loss_range)
-    if evidence.decide(symbol("eta") <= largest, {}):
-        return None
-    return f"the loss is exp-concave on this data only for eta <= {float(evidence.curvature.largest_eta):.6g}"
+        return rf"{notation.typeset(self.left)} \leq {notation.typeset(self.bound)}"

@@ -5,20 +5,21 @@ from fractions import Fraction
 from typing import Any
 
 from regretlab.reference.budget import Budget
-from regretlab.reference.claims.base import Claim, Finding, Sides
+from regretlab.reference.claims.base import Claim
 from regretlab.reference.claims.budget_programme import largest_regret
 from regretlab.reference.claims.evidence import Evidence
+from regretlab.reference.claims.findings import Finding, Sides
 from regretlab.reference.comparator import Comparator
 from regretlab.reference.evaluation import is_infinite
 from regretlab.reference.ledger import to_grid
-from regretlab.reference.symbols import L0
+from regretlab.reference.symbols import letters_of
 
 
 @dataclass(frozen=True, eq=False)
 class BudgetedBound(Claim):
     @property
     def limits_loss(self) -> bool:
-        return bool(self.bound.has(L0) or any(value.has(L0) for value in self.tuning.values()))
+        return "L0" in self.letters
 
     @property
     def scope(self) -> str:
@@ -29,6 +30,8 @@ class BudgetedBound(Claim):
         budget = evidence.question.budget
         if budget is None:
             return "it needs the budgets m0 and U0"
+        if "d" in letters_of(self.bound) and not evidence.algorithm.is_uniform:
+            return "under a prior, d has no meaning for a comparator of several experts"
         if not self.limits_loss:
             return Budget(budget.m0, budget.U0)
         return "it needs a budget L0 on the comparator's loss" if budget.L0 is None else budget
@@ -51,15 +54,19 @@ class BudgetedBound(Claim):
         return Sides(comparator.regret(evidence.losses, evidence.excess_losses), self.limit(evidence))
 
     def decide(self, evidence: Evidence) -> Finding:
-        budget, ledger, limit = self.budget(evidence), evidence.ledger, self.limit(evidence)
+        budget = self.budget(evidence)
         assert isinstance(budget, Budget)
-        if is_infinite(limit):
-            return Finding(limit)
-        value, stretches = largest_regret(ledger, budget)
-        regret = (
-            ledger.ball(value, ledger.error * budget.m0) if ledger.error else Fraction(value) / ledger.unit
-        )
-        (below,), _ = to_grid(limit, ledger.unit)
-        trivial = largest_regret(ledger.at_worst, budget, below)[0] <= below
-        sides = Sides(regret, limit)
-        return Finding(sides.slack, sides, stretches, trivial)
+        return within_budget(evidence, budget, self.limit(evidence))
+
+
+def within_budget(evidence: Evidence, budget: Budget, limit: Any) -> Finding:
+    """Whether regret is at most `limit` for every comparator within the budget."""
+    ledger = evidence.ledger
+    if is_infinite(limit):
+        return Finding(limit)
+    value, stretches = largest_regret(ledger, budget)
+    regret = ledger.ball(value, ledger.error * budget.m0) if ledger.error else Fraction(value) / ledger.unit
+    (below,), _ = to_grid(limit, ledger.unit)
+    trivial = largest_regret(ledger.at_worst, budget, below)[0] <= below
+    sides = Sides(regret, limit)
+    return Finding(sides.slack, sides, stretches, trivial)

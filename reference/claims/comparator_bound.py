@@ -1,137 +1,286 @@
 """A bound on generalized shifting regret, R <= bound, for a class of comparators."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any
 
-import numpy as np
 import sympy
 
-from regretlab.reference import progress
-from regretlab.reference.claims.base import Claim, Finding, Sides
+from regretlab.reference import algebra, progress
+from regretlab.reference.budget import Budget
+from regretlab.reference.caching import cached_property
+from regretlab.reference.claims import candidates
+from regretlab.reference.claims.base import Claim
+from regretlab.reference.claims.budgeted import within_budget
+from regretlab.reference.claims.by_switches import BySwitches
 from regretlab.reference.claims.evidence import Evidence
+from regretlab.reference.claims.findings import Finding, Sides, Stretches, UnsettledError, least
+from regretlab.reference.claims.notation import COMPARATOR_LETTERS, TOTALS, in_words
 from regretlab.reference.claims.prices import Prices, prices_of
 from regretlab.reference.claims.rewards import Rewards
+from regretlab.reference.claims.shortlist import Shortlist
 from regretlab.reference.comparator import CLASSES, Comparator
-from regretlab.reference.errors import InputError
+from regretlab.reference.errors import InputError, UndefinedError
 from regretlab.reference.evaluation import Values, is_infinite
 from regretlab.reference.ledger import Ledger
 from regretlab.reference.numbers import BALLS
 from regretlab.reference.paths import Stretch
+from regretlab.reference.symbols import L, U, letters_of, m, symbol, u1
+
+# What each budget limits.
+SPENDING = {"m0": u1 + m, "U0": U, "L0": L}
 
 
 @dataclass(frozen=True, eq=False)
 class Bound(Claim):
-    """Decided for every comparator at once if it is linear in them, or stated against fixed experts."""
+    """For the comparators of the class `against` that meet its conditions, and keep to the budgets it names."""
 
-    against: str = field(default="all", kw_only=True)
+    supplied = COMPARATOR_LETTERS
+
+    # One of CLASSES. The default is all, or paths if the statement counts their switches k.
+    against: Any = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        # A tuning for k switches says nothing about other paths, so it is a condition on the comparator.
+        by_path = {name: value for name, value in self.tuning.items() if letters_of(value) & TOTALS}
+        equations = (algebra.comparison(symbol(name), "==", value) for name, value in by_path.items())
+        vars(self).update(
+            conditions=tuple(dict.fromkeys((*self.conditions, *equations))),
+            tuning={name: value for name, value in self.tuning.items() if name not in by_path},
+        )
+        vars(self)["against"] = self.against or ("paths" if "k" in self.letters else "all")
         if self.against not in CLASSES:
             raise InputError(f"comparators must be one of {', '.join(CLASSES)}, not {self.against!r}")
 
+    @cached_property
+    def run_conditions(self) -> tuple[sympy.Rel, ...]:
+        return tuple(each for each in self.conditions if not letters_of(each) & COMPARATOR_LETTERS)
+
+    @cached_property
+    def budgets(self) -> list[str]:
+        return [name for name in SPENDING if name in self.letters]
+
+    @cached_property
+    def limits(self) -> list[sympy.Rel]:
+        """The conditions on the comparator."""
+        own = [each for each in self.conditions if each not in self.run_conditions]
+        return [*(SPENDING[name] <= symbol(name) for name in self.budgets), *own]
+
     @property
     def scope(self) -> str:
-        return CLASSES[self.against]
+        limits = ", ".join(map(in_words, self.limits))
+        return CLASSES[self.against] + (f" with {limits}" if limits else "")
 
-    @property
+    @cached_property
     def prices(self) -> Prices | None:
-        return prices_of(self.bound)
+        counts_entries = self.against in ("paths", "fixed") and "k" in self.letters
+        return prices_of(algebra.substitute(self.bound, {"k": m}) if counts_entries else self.bound)
 
     @property
-    def decidable(self) -> bool:
-        return self.against == "fixed" or (self.against == "all" and self.prices is not None)
+    def finds_own_witness(self) -> bool:
+        """Whether a program finds the worst comparator on any run under the uniform prior."""
+        if self.against == "fixed":
+            return True
+        return (
+            self.prices is not None and not self.limits and (self.against == "all" or self.prices.once == 0)
+        )
+
+    def given(self, evidence: Evidence) -> dict[str, Any] | str:
+        known = self.budget_values(evidence)
+        missing = [name for name in self.budgets if name not in known]
+        return f"it needs the budget {missing[0]}" if missing else known
+
+    def budget_values(self, evidence: Evidence) -> dict[str, Fraction]:
+        budget = evidence.question.budget
+        return budget.values(evidence.loss_range) if budget and self.budgets else {}
+
+    def admits(self, evidence: Evidence, values: Values) -> bool:
+        """Whether a comparator with these totals meets the conditions on it."""
+        met = [evidence.decide(limit, values) for limit in self.limits]
+        if False not in met and None in met:
+            condition = in_words(self.limits[met.index(None)])
+            raise UnsettledError(f"it needs {condition}, which is too close to tell")
+        return all(met)
 
     def sides(self, evidence: Evidence, comparator: Comparator) -> Sides | None:
         if not comparator.belongs_to(self.against):
             return None
-        regret = comparator.regret(evidence.losses, self.viewing(evidence).excess_losses)
-        return Sides(regret, self.limit(evidence, comparator))
+        if self.limits and not self.admits(evidence, self._values(evidence, comparator)):
+            return None
+        limit = self.limit(evidence, comparator)
+        return (
+            None
+            if limit is None
+            else Sides(comparator.regret(evidence.losses, evidence.excess_losses), limit)
+        )
+
+    def sizes_by_expert(self, evidence: Evidence) -> list[Values]:
+        """Under a prior, 1/pi_j stands for d."""
+        if not self.depends_on_prior(evidence):
+            return [{}] * evidence.losses.experts
+        return [{"d": 1 / mass} for mass in evidence.algorithm.prior]
+
+    def depends_on_prior(self, evidence: Evidence) -> bool:
+        return "d" in letters_of(self.bound) and not evidence.algorithm.is_uniform
 
     def limit(self, evidence: Evidence, comparator: Comparator) -> Any:
-        """The bound on one comparator. Under a prior, each expert's part of it has its own d."""
-        prior = evidence.algorithm.prior
-        parts = comparator.by_expert() if prior and self.any_prior else []
+        """The bound on one comparator, or None if a prior leaves it unclear what d stands for.
+
+        It is clear for one expert, and for several if the formula is a constant plus what each is charged.
+        """
+        parts = comparator.by_expert() if self.depends_on_prior(evidence) else []
         if not parts:
             return self.bound_on(evidence, comparator, {})
+        if len(parts) > 1 and (self.prices is None or "d" in letters_of(self.prices.constant)):
+            return None
+        prior = evidence.algorithm.prior
         bounds = [self.bound_on(evidence, part, {"d": 1 / prior[part.experts[0]]}) for part in parts]
-        return sum(filter(is_infinite, bounds)) or sum(map(BALLS.number, bounds))
+        if len(parts) == 1 or any(map(is_infinite, bounds)):
+            return next(filter(is_infinite, bounds), bounds[0])
+        assert self.prices is not None
+        repeated = evidence.amount(self.prices.constant, self.budget_values(evidence)) * (len(parts) - 1)
+        return sum(map(BALLS.number, bounds)) - BALLS.number(repeated)
 
     def bound_on(self, evidence: Evidence, comparator: Comparator, more: Values) -> Any:
-        values: dict[str, Any] = comparator.totals(evidence.losses)
+        return evidence.amount(self.bound, {**self._values(evidence, comparator), **more})
+
+    def _values(self, evidence: Evidence, comparator: Comparator) -> dict[str, Any]:
+        values: dict[str, Any] = comparator.totals(evidence.losses) | self.budget_values(evidence)
         values["L"] /= evidence.loss_range
-        if self.bound.has(sympy.Indexed):
-            values |= comparator.sequences()
-        return evidence.amount(self.bound, {**values, **more})
+        return values | comparator.sequences() if self.letters & {"norm[]", "D[]"} else values
 
     def decide(self, evidence: Evidence) -> Finding:
+        """By a program that is proved for the formula's form, if there is one; else on likely comparators."""
+        shortlist = Shortlist(self, evidence)
         if self.against == "fixed":
-            return self._against_fixed(evidence)
-        ledger = self.viewing(evidence).ledger
-        finding = least(list(self.by_expert(evidence, ledger)))
-        trivial = all(each.slack >= 0 for each in self.by_expert(evidence, ledger.at_worst))
-        assert self.prices is not None
-        finding = replace(finding, trivial=trivial and not self.exp_concave)
-        return finding if self.prices.constant == 0 else self._with_constant(evidence, finding)
+            return self._against_fixed(evidence, shortlist)
+        try:
+            finding = self._by_program(evidence)
+            if finding and (finding.incomplete is None or finding.slack < 0):
+                return finding
+            follows = self._follows_from_wider_claim(evidence)
+            reason = None if follows else finding.incomplete if finding else self._why_undecidable(evidence)
+        except UndefinedError as error:
+            finding, reason = None, f"the formula is undefined: {error}"
+        return shortlist.nearest(finding, reason)
+
+    def _by_program(self, evidence: Evidence) -> Finding | None:
+        prices, by_expert = None if self.limits else self.prices, self.depends_on_prior(evidence)
+        if self.against == "all" and prices:
+            return self._against_all(evidence)
+        if by_expert:
+            return None
+        if self.against == "all":
+            only_budgets = self.budgets[:2] == ["m0", "U0"] and len(self.limits) == len(self.budgets)
+            if not only_budgets or self.letters & COMPARATOR_LETTERS:
+                return None
+            stated = Budget(*(getattr(evidence.question.budget, name) for name in self.budgets))
+            return within_budget(evidence, stated, evidence.amount(self.bound, self.budget_values(evidence)))
+        # A sequence of probability vectors is a mixture of paths with the same D_t on average.
+        if prices and prices.once == 0:
+            return self._along_paths(evidence, prices)
+        if self.letters & {"norm[]", "D[]"}:
+            return None
+        finding = BySwitches(self, evidence).decide()
+        if self.against == "paths":
+            return finding
+        return replace(finding, incomplete=self._why_undecidable(evidence))
+
+    def _follows_from_wider_claim(self, evidence: Evidence) -> bool:
+        """Whether it holds for every comparator of any class, whatever the conditions on it."""
+        if self.prices is None:
+            return False
+        constants = [*self.sizes_by_expert(evidence), {}] if self.depends_on_prior(evidence) else [{}]
+        more = self.budget_values(evidence)
+        return all(
+            evidence.amount(self.prices.constant, {**more, **each}) >= 0 for each in constants
+        ) and all(each.slack >= 0 for each in self.by_expert(evidence, evidence.ledger))
+
+    def _why_undecidable(self, evidence: Evidence) -> str:
+        if self.prices is None:
+            cause = "is not linear in the comparator"
+        elif self.limits:
+            cause = "puts conditions on the comparator"
+        else:
+            cause = "depends on the prior" if self.depends_on_prior(evidence) else "depends on n"
+        return f"it {cause}, so it could be checked on some comparators only, not on {self.scope}"
 
     def by_expert(self, evidence: Evidence, ledger: Ledger) -> Iterator[Finding]:
-        """The worst comparator on each expert."""
+        """The worst comparator on each expert, with the constant term left out."""
         assert self.prices is not None
         rewards = None
-        for expert, sizes in enumerate(sizes_by_expert(evidence)):
+        for expert, sizes in enumerate(self.sizes_by_expert(evidence)):
             if rewards is None or sizes:
-                rewards = Rewards(self.prices, evidence, ledger, sizes)
+                rewards = Rewards(self.prices, evidence, ledger, {**self.budget_values(evidence), **sizes})
             yield rewards.worst(expert)
             progress.report(self.id, expert + 1, evidence.losses.experts)
 
-    def _against_fixed(self, evidence: Evidence) -> Finding:
-        losses = evidence.losses
-        worst_total = losses.total(losses.numerators.max(axis=1))
-        findings, trivial = [], True
-        for expert in range(losses.experts):
-            stretch = Stretch(expert, 1, losses.rounds)
-            sides = self.sides(evidence, Comparator.of_path([stretch], losses))
-            assert sides is not None
-            findings.append(Finding(sides.slack, sides, ((stretch, Fraction(1)),)))
-            trivial &= bool(
-                Sides(worst_total - losses.total(losses.numerators[:, expert]), sides.right).slack >= 0
-            )
-        return replace(least(findings), trivial=trivial)
+    def _against_all(self, evidence: Evidence) -> Finding:
+        assert self.prices is not None
+        findings = list(self.by_expert(evidence, evidence.ledger))
+        finding = least(findings) if self.prices.constant == 0 else self._with_constant(evidence, findings)
+        at_worst = self.by_expert(evidence, evidence.ledger.at_worst)
+        return replace(finding, trivial=not self.exp_concave and all(each.slack >= 0 for each in at_worst))
 
-    def _with_constant(self, evidence: Evidence, finding: Finding) -> Finding:
-        """A constant term cannot save a bound that some comparator beats: that comparator scales up."""
+    def _with_constant(self, evidence: Evidence, findings: list[Finding]) -> Finding:
+        """Mass can be scaled, so the constant term and the rest must each hold on their own."""
         assert self.prices is not None
         constant = evidence.amount(self.prices.constant)
-        if is_infinite(constant) or constant < 0 or finding.slack >= 0:
-            return Finding(constant, Sides(Fraction(0), constant), trivial=finding.trivial)  # u = 0
-        if not finding.slack < 0:
-            return finding
-        scale = int((2 * abs(BALLS.number(constant) / finding.slack)).upper().ceil().fmpz()) + 1
-        stretches = tuple((stretch, mass * scale) for stretch, mass in finding.stretches)
+        nothing = Finding(constant, Sides(Fraction(0), constant))  # u = 0
+        if constant < 0:
+            return nothing
+        pairs = zip(findings, self.sizes_by_expert(evidence), strict=True)
+        if not self.depends_on_prior(evidence):
+            pairs = zip([least(findings)], [{}], strict=True)
+        is_unsettled = False
+        for finding, sizes in pairs:
+            constant = evidence.amount(self.prices.constant, sizes)
+            if is_infinite(constant) or is_infinite(finding.slack) or (constant >= 0 and finding.slack >= 0):
+                continue
+            parts = BALLS.number(constant), BALLS.number(finding.slack)
+            if not (finding.slack < 0 or constant < 0):
+                is_unsettled = True
+                continue
+            ratio = parts[0] / parts[1] if finding.slack < 0 else parts[1] / parts[0]
+            factor = Fraction(int((2 * abs(ratio)).upper().ceil().fmpz()) + 1)
+            return self.on(evidence, _scaled(finding.stretches, factor if finding.slack < 0 else 1 / factor))
+        if is_unsettled:
+            raise UnsettledError("it ties with the regret as a comparator's mass grows or vanishes")
+        return nothing
+
+    def _along_paths(self, evidence: Evidence, prices: Prices) -> Finding:
+        constant = evidence.amount(prices.constant)
+        slack, path = Rewards(prices, evidence, evidence.ledger, {}).worst_path()
+        if is_infinite(constant) or is_infinite(slack):
+            return least([])
+        regret = Comparator.of_path(path, evidence.losses).regret(evidence.losses, evidence.excess_losses)
+        slack = slack + BALLS.number(constant)
+        return Finding(slack, Sides(regret, regret + slack), candidates.at_mass(path))
+
+    def _against_fixed(self, evidence: Evidence, shortlist: Shortlist) -> Finding:
+        losses = evidence.losses
+        findings = shortlist.try_each(
+            [candidates.at_mass([Stretch(expert, 1, losses.rounds)]) for expert in range(losses.experts)]
+        )
+        worst_total = losses.total(losses.numerators.max(axis=1))
+        trivial = all(
+            Sides(
+                worst_total - losses.total(losses.numerators[:, each.stretches[0][0].expert]),
+                each.sides.right,
+            ).slack
+            >= 0
+            for each in findings
+            if each.stretches and each.sides
+        )
+        return replace(least(findings), trivial=trivial, incomplete=shortlist.gap)
+
+    def on(self, evidence: Evidence, stretches: Stretches) -> Finding:
+        """On one comparator. Outside the claim's scope, the slack is infinite."""
         sides = self.sides(evidence, Comparator.of_stretches(stretches, evidence.losses))
-        assert sides is not None
-        return Finding(sides.slack, sides, stretches)
+        return least([]) if sides is None else Finding(sides.slack, sides, stretches)
 
 
-def sizes_by_expert(evidence: Evidence) -> list[Values]:
-    """Under a prior, 1/pi_j stands for d."""
-    prior = evidence.algorithm.prior
-    return [{}] * evidence.losses.experts if prior is None else [{"d": 1 / mass} for mass in prior]
-
-
-def least(findings: list[Finding]) -> Finding:
-    """The finding with the least slack, its enclosure widened to hold the true least."""
-    if extreme := [each for each in findings if is_infinite(each.slack) and not each.slack > 0]:
-        return extreme[0]
-    finite = [each for each in findings if not is_infinite(each.slack)]
-    if not finite:
-        return Finding(math.inf)
-    slacks = [BALLS.number(each.slack) for each in finite]
-    tightest = finite[min(range(len(finite)), key=lambda index: slacks[index].mid())]
-    if all(isinstance(each.slack, Fraction) for each in finite):
-        return min(finite, key=lambda each: each.slack)
-    slack = BALLS.min(np.array(slacks))
-    return replace(tightest, slack=slack.nonnegative_part() if all(each >= 0 for each in slacks) else slack)
+def _scaled(stretches: Stretches | None, factor: Fraction) -> Stretches:
+    return tuple((stretch, mass * factor) for stretch, mass in stretches or ())

@@ -1,11 +1,17 @@
-"""What a linear bound charges for one expert being on: the bound's partial derivatives."""
+"""What a linear bound charges for one expert being on: its coefficients, read off the formula's structure."""
 
-from functools import cache
+from collections.abc import Collection
+from functools import lru_cache
 from typing import NamedTuple
 
 import sympy
 
-from regretlab.reference.symbols import COMPARATOR_TOTALS, D, K, L, U, k, m, n, norm, t, u1
+from regretlab.reference.claims.notation import COMPARATOR_LETTERS
+from regretlab.reference.symbols import D, Held, K, L, T, U, letters_of, m, n, norm, t, u1
+
+# The key of a linear form's constant term.
+ONE = sympy.Integer(1)
+_ZERO = sympy.Integer(0)
 
 
 class Prices(NamedTuple):
@@ -19,27 +25,44 @@ class Prices(NamedTuple):
     constant: sympy.Expr
 
 
-@cache
+def linear_form(formula: sympy.Expr, unknowns: Collection[sympy.Expr]) -> dict[sympy.Expr, sympy.Expr] | None:
+    """The coefficient of each unknown, and of ONE. None unless only sums and constant factors stand above them."""
+    form = dict.fromkeys((ONE, *unknowns), _ZERO)
+
+    def collect(node: sympy.Expr, factor: sympy.Expr) -> bool:
+        if node in unknowns:
+            form[node] += factor
+        elif not node.has(*unknowns):
+            form[ONE] += factor * node
+        elif node.is_Add or isinstance(node, Held):
+            return all(collect(term, factor) for term in node.args)
+        elif node.is_Mul and len(varying := [part for part in node.args if part.has(*unknowns)]) == 1:
+            return collect(varying[0], sympy.Mul(factor, *(part for part in node.args if part != varying[0])))
+        else:
+            return False
+        return True
+
+    return form if collect(formula, ONE) else None
+
+
+@lru_cache(maxsize=1024)
 def prices_of(bound: sympy.Expr) -> Prices | None:
     """None unless the bound is linear in u1, m, K, U, L, n and, inside sums up to T, in |u_t| and D_t."""
-    sums = {each: sympy.Dummy() for each in bound.atoms(sympy.Sum) if each.has(norm, D)}
-    outer = bound.xreplace(sums)
-    letters = (*COMPARATOR_TOTALS, *sums.values())
-    slope = {letter: outer.diff(letter) for letter in letters}
-    kinked = any(part.has(*letters) for part in outer.atoms(sympy.Max, sympy.Min, sympy.Abs))
-    if kinked or outer.has(k, norm, D) or any(each.has(*letters) for each in slope.values()):
+    sums = [each for each in bound.atoms(sympy.Sum) if each.has(norm, D)]
+    slope = linear_form(bound, (u1, m, K, U, L, n, *sums))
+    if slope is None:
         return None
+    # Multiplied out, so that the infinite prices in (U - u1 - m) ln(1/(1 - alpha)) cancel.
     first, enter, stay = (sympy.expand_mul(slope[letter] + slope[U]) for letter in (u1, m, K))
-    for each, letter in sums.items():
-        ((index, start, end),) = each.limits
-        per_norm, per_entry = (slope[letter] * each.function.diff(part[t]) for part in (norm, D))
-        rest = each.function.xreplace({norm[t]: 0, D[t]: 0})
-        if (index, str(end)) != (t, "T") or start not in (1, 2) or rest != 0:
+    constant = slope[ONE]
+    for each in sums:
+        inner = linear_form(each.function, (norm[t], D[t]))
+        if inner is None or each.limits not in (((t, 1, T),), ((t, 2, T),)):
             return None
-        if sympy.Tuple(per_norm, per_entry).has(norm, D, *letters):
-            return None
-        first += per_norm if start == 1 else 0
+        per_norm, per_entry = (slope[each] * inner[part[t]] for part in (norm, D))
+        first += per_norm if each.limits[0][1] == 1 else 0
         enter += sympy.expand_mul(per_norm + per_entry)
         stay += per_norm
-    constant = outer.xreplace(dict.fromkeys(letters, sympy.Integer(0)))
-    return Prices(first, enter, stay, slope[n], slope[L], constant)
+        constant += 0 if inner[ONE] == 0 else slope[each] * sympy.Sum(inner[ONE], *each.limits)
+    prices = Prices(first, enter, stay, slope[n], slope[L], constant)
+    return None if letters_of(*prices) & COMPARATOR_LETTERS else prices

@@ -7,16 +7,19 @@ from typing import Any
 import numpy as np
 import sympy
 
-from regretlab.reference.claims.base import Finding, Sides
 from regretlab.reference.claims.evidence import Evidence
+from regretlab.reference.claims.findings import Finding, Sides
 from regretlab.reference.claims.on_off import Intervals, worst_on_off
 from regretlab.reference.claims.prices import Prices
-from regretlab.reference.errors import InputError
-from regretlab.reference.evaluation import Values, at_rounds, extended_value, is_infinite
+from regretlab.reference.definedness import defined_value
+from regretlab.reference.errors import UndefinedError
+from regretlab.reference.evaluation import Values, at_rounds, is_infinite
 from regretlab.reference.ledger import Ledger, to_grid
 from regretlab.reference.numbers import BALLS
 from regretlab.reference.paths import Stretch
 from regretlab.reference.shapes import Array
+from regretlab.reference.switching import most_rewarding_path
+from regretlab.reference.symbols import letters_of
 
 
 def on_off_finding(ledger: Ledger, expert: int, intervals: Intervals, slack: Any) -> Finding:
@@ -37,7 +40,7 @@ class Rewards:
         def price(formula: sympy.Expr, when: Array) -> Array | None:
             if not when.size:
                 return np.zeros(0, object)
-            varying = formula.has(sympy.Indexed) or "t" in map(str, formula.free_symbols)
+            varying = "t" in letters_of(formula)
             return self._on_grid(
                 evidence.amount(formula, at_rounds(sizes, when, BALLS) if varying else sizes), when
             )
@@ -52,9 +55,9 @@ class Rewards:
         # A price on L multiplies the expert's loss, whose round's least is then no longer free.
         self.weight, reward = 1 << ledger.bits, ledger.learner
         if prices.per_loss != 0:
-            per_loss = extended_value(prices.per_loss, {**evidence.values, **sizes}, BALLS)
+            per_loss = defined_value(prices.per_loss, {**evidence.values, **sizes})
             if is_infinite(per_loss):
-                raise InputError("the bound's coefficient of L is infinite at these parameters")
+                raise UndefinedError("its coefficient of L is infinite")
             (extra,), error = to_grid(per_loss, self.weight)
             self.weight, reward = self.weight + extra, reward - losses.floors.astype(object) * extra
             self.error += error * int(abs(losses.numerators).max()) * losses.rounds
@@ -69,8 +72,6 @@ class Rewards:
 
     def _on_grid(self, price: Any, when: Array) -> Array | None:
         if is_infinite(price):
-            if not price > 0:
-                raise InputError("the bound is undefined or -infinity at these parameters")
             return None
         near, error = to_grid(price, self.ledger.unit)
         self.error += error * (len(when) // len(near))
@@ -79,9 +80,17 @@ class Rewards:
     def worst(self, expert: int) -> Finding:
         costs = self.ledger.losses.excess[:, expert].astype(object) * self.weight
         gain, intervals = worst_on_off(costs.tolist(), self.entering, self.staying)
+        slack = self._slack(gain)
+        return Finding(slack) if is_infinite(slack) else on_off_finding(self.ledger, expert, intervals, slack)
+
+    def worst_path(self) -> tuple[Any, tuple[Stretch, ...]]:
+        """The least slack of a path, for a bound that charges nothing for n; and that path."""
+        costs = self.ledger.losses.excess.astype(object) * self.weight
+        gain, path = most_rewarding_path(costs.tolist(), self.entering, self.staying)
+        return self._slack(gain), path
+
+    def _slack(self, gain: int) -> Any:
         if self.once is None or 2 * gain < -self.forbidden:
-            return Finding(math.inf)
+            return math.inf
         slack = self.ledger.ball(self.once - gain, self.error)
-        if self.understates_slack and self.once >= gain:
-            slack = slack.nonnegative_part()
-        return on_off_finding(self.ledger, expert, intervals, slack)
+        return slack.nonnegative_part() if self.understates_slack and self.once >= gain else slack

@@ -2,19 +2,23 @@
 
 from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import cached_property
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy
 from flint import arb
 
-from regretlab.reference import formula
-from regretlab.reference.claims.base import Claim, Finding, Sides, as_formula
+from regretlab.reference import algebra
+from regretlab.reference.algorithms.base import Algorithm
+from regretlab.reference.claims.base import Claim
 from regretlab.reference.claims.evidence import Evidence
+from regretlab.reference.claims.findings import Finding, Sides
+from regretlab.reference.claims.notation import ROUND_LETTERS, as_formula
+from regretlab.reference.claims.prices import linear_form
 from regretlab.reference.comparator import Comparator
 from regretlab.reference.errors import InputError
-from regretlab.reference.evaluation import at_rounds, evaluate, is_infinite, lift
+from regretlab.reference.evaluation import at_rounds, evaluate, extended_value, is_infinite, lift
 from regretlab.reference.numbers import BALLS
 from regretlab.reference.paths import Stretch
 from regretlab.reference.shapes import Array
@@ -24,6 +28,7 @@ from regretlab.reference.symbols import (
     etas,
     expert_loss,
     learner_loss,
+    letters_of,
     p,
     p_next,
     symbol,
@@ -33,20 +38,27 @@ from regretlab.reference.symbols import (
 )
 
 # The trace holds each round less its least loss: the floor, and the excesses and normaliser above it.
-floor, expert_excess, learner_excess, shifted_N = map(
-    symbol, ("floor", "excess", "learner_excess", "shifted_N")
-)
+# No parameter can have these names.
+floor, expert_excess, learner_excess, shifted_N = map(symbol, ("min l", "l - min l", "lhat - min l", "N'"))
+
+
+class _Reduced(NamedTuple):
+    left: sympy.Expr
+    # The right side less the left.
+    gap: sympy.Expr
 
 
 @dataclass(frozen=True, eq=False)
 class RoundInequality(Claim):
     """`lower` <= `bound`, in the letters of one round (see `symbols`)."""
 
+    supplied = frozenset({*ROUND_LETTERS, "t"})
+
     lower: sympy.Expr = field(default=learner_loss - expert_loss, kw_only=True)
 
     def __post_init__(self) -> None:
+        vars(self)["lower"] = as_formula(self.lower)
         super().__post_init__()
-        object.__setattr__(self, "lower", as_formula(self.lower))
 
     @property
     def left(self) -> sympy.Expr:
@@ -56,31 +68,20 @@ class RoundInequality(Claim):
     def scope(self) -> str:
         return "every round t and expert j"
 
-    @cached_property
-    def reduced(self) -> Sides:
-        """Both sides with the loss update written out, which most often cancels the expert from their gap."""
-        varying = sympy.Tuple(self.lower, self.bound).has(etas)
-        rate, tempered = (etas[t], p ** (etas[t] / etas[t - 1])) if varying else (eta, p)
-        update = {
-            v_next: tempered * sympy.exp(-rate * expert_excess) / shifted_N,
-            N: shifted_N * sympy.exp(-rate * floor),
-            expert_loss: floor + expert_excess,
-            learner_loss: floor + learner_excess,
-        }
-        return Sides(*(sympy.expand(side.xreplace(update), force=True) for side in (self.lower, self.bound)))
+    def reduced(self, algorithm: Algorithm) -> _Reduced:
+        """With the loss update written out, which most often cancels the expert from the gap."""
+        varying = "eta[]" in self.letters or "eta" not in algorithm.parameters()
+        return _reduced(self.lower, self.bound, varying)
 
-    @cached_property
-    def gap(self) -> sympy.Expr:
-        return self.reduced.right - self.reduced.left
-
-    @property
-    def needs_weights(self) -> bool:
-        return bool(self.gap.has(p, p_next, v))
+    def needs_weights(self, algorithm: Algorithm) -> bool:
+        if not algorithm.updates_exponentially or not self.speaks_of(algorithm):
+            return False
+        return bool(sympy.Tuple(*self.reduced(algorithm)).has(p, p_next, v))
 
     def given(self, evidence: Evidence) -> dict[str, Any] | str:
-        if evidence.logged is not None:
+        if evidence.is_logged:
             return "it is a step of the algorithm's own update, which a log of weights does not show"
-        return {} if {"eta", "eta[]"} & evidence.values.keys() else "it needs the exponential loss update"
+        return {} if evidence.algorithm.updates_exponentially else "it needs the exponential loss update"
 
     def sides(self, evidence: Evidence, comparator: Comparator) -> Sides | None:
         """The sum over the comparator's cells, as in step (6) of the paper."""
@@ -89,32 +90,33 @@ class RoundInequality(Claim):
             return Sides(Fraction(0), Fraction(0))
         mass = comparator.mass.numerators[rows, columns] * BALLS.number(comparator.mass.value(1))
         experts = np.array(comparator.experts)[columns]
-        left, gap = (self._at(part, evidence, rows, experts) for part in (self.reduced.left, self.gap))
+        left, gap = (self._at(part, evidence, rows, experts) for part in self.reduced(evidence.algorithm))
         return Sides(total := mass.dot(left), gap[0] if is_infinite(gap[0]) else total + mass.dot(gap))
 
     def decide(self, evidence: Evidence) -> Finding:
-        losses = evidence.losses
-        if is_infinite(extreme := self._amounts(self.gap, evidence, np.zeros(1, int), np.zeros(1, int))):
-            return Finding(extreme)
-        by_expert = self.needs_weights or self.gap.has(expert_excess)
-        if by_expert:
+        losses, (lower, gap) = evidence.losses, self.reduced(evidence.algorithm)
+        if gap.has(p, p_next, v, expert_excess):
             rows, experts = (index.ravel() for index in np.indices(losses.numerators.shape))
         else:
             rows, experts = np.arange(losses.rounds), losses.excess.argmin(axis=1)
-        gaps = self._at(self.gap, evidence, rows, experts)
+        gaps = self._at(gap, evidence, rows, experts)
+        if is_infinite(gaps[0]):
+            return Finding(gaps[0])
         self._settle_ties(evidence, gaps, rows)
-        cell = int(np.array([gap.mid() for gap in gaps]).argmin())
+        broken = np.flatnonzero(gaps < 0)
+        cells = broken if broken.size else np.arange(len(gaps))
+        cell = int(cells[np.array([each.mid() for each in gaps[cells]]).argmin()])
         slack = BALLS.min(gaps)
         if (gaps >= 0).all():
             slack = slack.nonnegative_part()
         elif gaps[cell] < 0 and not slack < 0:
             slack = gaps[cell]
-        (left,) = self._at(self.reduced.left, evidence, rows[[cell]], experts[[cell]])
+        (left,) = self._at(lower, evidence, rows[[cell]], experts[[cell]])
         where = Stretch(int(experts[cell]), int(rows[cell]) + 1, int(rows[cell]) + 1)
         return Finding(slack, Sides(left, left + gaps[cell]), ((where, Fraction(1)),))
 
     def _at(self, part: sympy.Expr, evidence: Evidence, rows: Array, experts: Array) -> Array:
-        """A finite reduced formula in each of these cells."""
+        """A reduced formula in each of these cells."""
         return np.full(len(rows), lift(self._amounts(part, evidence, rows, experts), BALLS), dtype=object)
 
     def _amounts(self, part: sympy.Expr, evidence: Evidence, rows: Array, experts: Array) -> Any:
@@ -124,41 +126,40 @@ class RoundInequality(Claim):
         letters: dict[sympy.Symbol, Any] = {
             floor: lambda: losses.floors[rows] * unit,
             expert_excess: lambda: losses.excess[rows, experts] * unit,
-            learner_excess: lambda: (
-                self.viewing(evidence).excess_losses[rows] / BALLS.number(evidence.loss_range)
-            ),
+            learner_excess: lambda: evidence.excess_losses[rows] / BALLS.number(evidence.loss_range),
             shifted_N: lambda: trace.normalisers[rows],
         }
         if weights is not None and pre_weights is not None:
             letters[p], letters[p_next] = lambda: weights[rows, experts], lambda: weights[rows + 1, experts]
             letters[v] = lambda: pre_weights[rows, experts]
         values = {letter.name: look_up() for letter, look_up in letters.items() if part.has(letter)}
-        return evidence.amount(part, at_rounds(values, rows + 1, BALLS) if part.has(t) else values)
+        return evidence.amount(
+            part, at_rounds(values, rows + 1, BALLS) if "t" in letters_of(part) else values
+        )
 
-    @cached_property
-    def _minorant(self) -> tuple[sympy.Expr, sympy.Expr] | None:
+    def _minorant(self, algorithm: Algorithm) -> tuple[sympy.Expr, sympy.Expr] | None:
         """The coefficient c of ln N in the gap, and a g with gap >= sum_j p_j g(l_j) whenever c <= 0.
 
         It uses ln N <= N - 1, and that N and the learner's loss are both averages under p.
         """
-        logarithm = sympy.Dummy()
-        gap = self.gap.xreplace({sympy.log(shifted_N): logarithm})
-        averages = (logarithm, shifted_N, learner_excess)
-        if self.exp_concave or self.needs_weights or gap.has(expert_excess, t):
-            return None
-        if any(gap.diff(letter).has(*averages) for letter in averages):
+        gap, logarithm = self.reduced(algorithm).gap, sympy.log(shifted_N)
+        form = linear_form(gap, (logarithm, shifted_N, learner_excess))
+        if self.exp_concave or form is None or gap.has(p, p_next, v, expert_excess, t):
             return None
         decay = sympy.exp(-eta * expert_excess)
-        per_expert = gap.xreplace({logarithm: decay - 1, shifted_N: decay, learner_excess: expert_excess})
-        return gap.diff(logarithm), per_expert
+        per_expert = {logarithm: decay - 1, shifted_N: decay, learner_excess: expert_excess}
+        return form[logarithm], sympy.Add(
+            *(factor * per_expert.get(part, 1) for part, factor in form.items())
+        )
 
     def _settle_ties(self, evidence: Evidence, gaps: Array, rows: Array) -> None:
         """No enclosure decides a tie, or a gap of exp(-10000). Settle by the minorant where it can."""
         open_cells = [cell for cell in np.flatnonzero(~(gaps >= 0)) if not gaps[cell] < 0]
-        if not open_cells or self._minorant is None:
+        minorant = self._minorant(evidence.algorithm) if open_cells else None
+        if minorant is None or "eta" not in evidence.values:
             return
-        coefficient, per_expert = self._minorant
-        if not evidence.amount(coefficient, {floor.name: arb(0, "inf")}) <= 0:
+        coefficient, per_expert = minorant
+        if not extended_value(coefficient, {**evidence.values, floor.name: arb(0, "inf")}, BALLS) <= 0:
             return
         losses = evidence.losses
         unit = losses.value(1) / evidence.loss_range
@@ -172,12 +173,43 @@ class RoundInequality(Claim):
                 gaps[cell] = gaps[cell].nonnegative_part()
 
 
+@lru_cache(maxsize=256)
+def _reduced(lower: sympy.Expr, bound: sympy.Expr, varying: bool) -> _Reduced:
+    rate, tempered = (etas[t], p ** (etas[t] / etas[t - 1])) if varying else (eta, p)
+    update = {
+        v_next.name: tempered * sympy.exp(-rate * expert_excess) / shifted_N,
+        N.name: shifted_N * sympy.exp(-rate * floor),
+        expert_loss.name: floor + expert_excess,
+        learner_loss.name: floor + learner_excess,
+    }
+    left, right = (_multiplied_out(algebra.substitute(side, update)) for side in (lower, bound))
+    return _Reduced(left, right - left)
+
+
+def _multiplied_out(node: sympy.Expr) -> sympy.Expr:
+    """Through sums and products, and through logarithms of factors that cannot be negative."""
+    if node.is_Add:
+        return sympy.Add(*map(_multiplied_out, node.args))
+    if node.is_Mul:
+        return sympy.expand_mul(sympy.Mul(*map(_multiplied_out, node.args)), deep=False)
+    if node.func is not sympy.log:
+        return node
+    logarithms, others = [], []
+    for factor in sympy.Mul.make_args(node.args[0]):
+        base, exponent = factor.as_base_exp()
+        if base is sympy.E or base in (p, p_next, v, shifted_N):
+            logarithms.append(exponent * sympy.log(base))
+        else:
+            others.append(factor)
+    return sympy.Add(*map(sympy.expand_mul, logarithms), algebra.applied(sympy.log, sympy.Mul(*others)))
+
+
 def _non_negative(per_expert: sympy.Expr, evidence: Evidence, least: Fraction, excess: Fraction) -> bool:
     losses = {floor.name: least, expert_excess.name: excess}
     value = evaluate(per_expert, {**evidence.values, **losses}, BALLS)
     if value >= 0 or value < 0:
         return bool(value >= 0)
     try:
-        return bool(sympy.expand(formula.substitute(per_expert, losses)) == 0)
+        return bool(sympy.expand(algebra.substitute(per_expert, losses)) == 0)
     except InputError:
         return False

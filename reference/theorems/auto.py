@@ -24,6 +24,7 @@ AUTO = Bound(
     + Sum(_layer(d, 1 / sqrt(t), Rational(SETTLING_SHARE) / t, rho[t]), (t, 1, T)),
     source="docs/forecasts.md",
     status=Status.DERIVED,
+    losses="any-range",
     algorithms=("auto",),
     any_prior=True,
     note="scale, rho, lambda and mu are measured on the run, with scale[0] = 0 and D[1] = 0.",

@@ -12,6 +12,7 @@ COROLLARY_1 = BudgetedBound(
     sqrt(U0 * B / 2),
     source="Corollary 1",
     status=Status.PRINTED,
+    losses="any-range",
     algorithms=("fixed-share",),
     conditions=(m0 <= U0,),
     tuning=TUNING,

@@ -44,6 +44,7 @@ COROLLARY_2 = WindowBound(
     COROLLARY_1.bound.subs(ONE_INTERVAL),
     source="Corollary 2",
     status=Status.PRINTED,
+    losses="any-range",
     algorithms=("fixed-share",),
     tuning={name: value.subs(ONE_INTERVAL) for name, value in COROLLARY_1.tuning.items()},
     note="The bound is at most sqrt(tau0/2 ln(e d tau0)).",

@@ -36,6 +36,7 @@ DISCOUNTED = DiscountBound(
     COROLLARY_1.bound,
     source="Section 6",
     status=Status.DERIVED,
+    losses="any-range",
     algorithms=("fixed-share",),
     tuning=COROLLARY_1.tuning,
     note="For monotone discounts this is of order sqrt(U0 ln U0), not sqrt(U0).",

@@ -6,7 +6,12 @@ from regretlab.reference.claims import RoundInequality, Status
 from regretlab.reference.symbols import d, delta, eta, etas, p, t, v_next
 
 LEMMA_1 = RoundInequality(
-    "lemma-1", log(v_next / p) / eta + eta / 8, source="Lemma 1", status=Status.PRINTED, any_prior=True
+    "lemma-1",
+    log(v_next / p) / eta + eta / 8,
+    source="Lemma 1",
+    status=Status.PRINTED,
+    losses="any-range",
+    any_prior=True,
 )
 
 LEMMA_1_EXP_CONCAVE = RoundInequality(
@@ -26,6 +31,7 @@ LEMMA_1_TIME_VARYING = RoundInequality(
     + etas[t - 1] / 8,
     source="Lemma 1, for updates (13)",
     status=Status.DERIVED,
+    losses="any-range",
     algorithms=("time-varying",),
     any_prior=True,
     note="The step that theorem-4 sums. d counts the experts under any prior.",

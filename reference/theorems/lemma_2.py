@@ -13,6 +13,7 @@ LEMMA_2 = RoundInequality(
     lower=(1 - exp(-eta)) / eta * learner_loss - expert_loss,
     source="Lemma 2",
     status=Status.CORRECTED,
+    losses="any-range",
     non_negative=True,
     any_prior=True,
 )

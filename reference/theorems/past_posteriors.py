@@ -11,16 +11,17 @@ from sympy import IndexedBase, Sum, log
 
 from regretlab.reference import progress
 from regretlab.reference.algorithms.past_posteriors import PastPosteriors
+from regretlab.reference.caching import cached_property
 from regretlab.reference.claims import Bound, Evidence, Finding, Status
-from regretlab.reference.claims.comparator_bound import sizes_by_expert
-from regretlab.reference.claims.prices import Prices, prices_of
+from regretlab.reference.claims.prices import ONE, Prices, linear_form, prices_of
 from regretlab.reference.claims.rewards import on_off_finding
 from regretlab.reference.comparator import Comparator
+from regretlab.reference.errors import InputError
 from regretlab.reference.evaluation import Values, is_infinite
 from regretlab.reference.ledger import Ledger, to_grid
 from regretlab.reference.numbers import BALLS
 from regretlab.reference.shapes import Array
-from regretlab.reference.symbols import D, T, U, alpha, d, eta, n, s, symbol, t
+from regretlab.reference.symbols import D, T, U, alpha, d, eta, letters_of, n, s, symbol, t
 
 # c[s, t] is the mass that is on in round t and was last on in round s - 1; beta[t, s] is v_s's share of p_t.
 c, beta = IndexedBase("c", real=True), IndexedBase("beta", real=True)
@@ -30,20 +31,62 @@ c, beta = IndexedBase("c", real=True), IndexedBase("beta", real=True)
 class ReturnBound(Bound):
     """The bound is linear in c, so the worst comparator comes from a programme on the last round on."""
 
-    def _with(self, returns: Any) -> sympy.Expr:
-        """The bound, with this in place of the double sum."""
-        return self.bound.xreplace(dict.fromkeys(self.bound.atoms(Sum), returns))
+    supplied = Bound.supplied | {"c[]", "beta[]"}
+
+    def require_evaluable(self) -> None:
+        """Its program is proved for a bound in the totals, plus one double sum that is linear in c."""
+        plain, charge = self._parts or (None, ONE)
+        prices = prices_of(plain) if plain is not None else None
+        if (
+            not prices
+            or prices.per_loss != 0
+            or letters_of(charge.xreplace({beta[t, s]: ONE / 2})) & {"s", "t", *self.supplied}
+        ):
+            raise InputError(f"{self.id} needs a formula that is linear in u1, m, K, U, n and c")
+
+    @cached_property
+    def _parts(self) -> tuple[sympy.Expr, sympy.Expr] | None:
+        """The bound without its double sum, and the coefficient of c[s, t] in it."""
+        sums = tuple(self.bound.atoms(Sum))
+        outer, charge = linear_form(self.bound, sums), sympy.Integer(0)
+        for each in sums if outer else ():
+            inner = linear_form(each.function, (c[s, t],))
+            if not outer or not inner or inner[ONE] != 0 or each.limits != ((s, 1, t), (t, 2, T)):
+                return None
+            charge += outer[each] * inner[c[s, t]]
+        return (outer[ONE], charge) if outer else None
+
+    @property
+    def _plain(self) -> sympy.Expr:
+        assert self._parts is not None
+        return self._parts[0]
 
     def _charge(self, share: Any) -> sympy.Expr:
         """What a unit of c[s, t] costs when beta[t, s] is `share`."""
-        marker = sympy.Dummy()
-        terms = (each.function.diff(c[s, t]) for each in self.bound.atoms(Sum))
-        return self._with(marker).diff(marker) * sympy.Add(*terms).xreplace({beta[t, s]: share})
+        assert self._parts is not None
+        return self._parts[1].xreplace({beta[t, s]: share})
+
+    def given(self, evidence: Evidence) -> dict[str, Any] | str:
+        # Its program for the decaying past prices every expert alike, but for n.
+        prices = self.prices
+        assert prices is not None
+        by_expert = "d" in letters_of(*prices._replace(once=ONE)) and not evidence.algorithm.is_uniform
+        if evidence.algorithm.is_a("decaying-past") and by_expert:
+            return "under a prior and the decaying past, it may have d only in its coefficient of n"
+        return super().given(evidence)
+
+    def _by_program(self, evidence: Evidence) -> Finding | None:
+        """The programs for paths know nothing of c."""
+        return self._against_all(evidence) if self.against == "all" and not self.limits else None
+
+    @property
+    def finds_own_witness(self) -> bool:
+        return self.against == "fixed" or (self.against == "all" and not self.limits)
 
     @property
     def prices(self) -> Prices | None:
         """Those of the uniform past, where the price of returning does not depend on s."""
-        plain = prices_of(self._with(sympy.Integer(0)))
+        plain = prices_of(self._plain)
         return plain and plain._replace(
             enter=plain.enter + self._charge(alpha / (t - 1)), stay=plain.stay + self._charge(1 - alpha)
         )
@@ -59,7 +102,7 @@ class ReturnBound(Bound):
             returns = Sum(D[t] * entering, (t, 2, T)) if totals["m"] else 0
             if totals["m"] and evidence.values["alpha"] == 0:
                 return math.inf
-            linear = self._with(sympy.Integer(0)) + returns + symbol("K") * staying
+            linear = self._plain + returns + symbol("K") * staying
             return Bound(self.id, linear).bound_on(evidence, comparator, more)
         cells, returned = comparator.mass.numerators.astype(object), BALLS.zero
         for now in (np.flatnonzero((np.diff(cells, axis=0) > 0).any(axis=1)) + 2).tolist():
@@ -70,7 +113,7 @@ class ReturnBound(Bound):
                 self._charge(alpha * _SHARE), {**more, "share": self._shares(evidence, now)}
             )
             returned += np.maximum(last_on - since, 0).sum(axis=1).dot(charges)
-        rest = self._with(sympy.Integer(0)) + symbol("K") * self._charge(1 - alpha)
+        rest = self._plain + symbol("K") * self._charge(1 - alpha)
         value = Bound(self.id, rest).bound_on(evidence, comparator, more)
         return value if is_infinite(value) else BALLS.number(value) + returned / comparator.mass.denominator
 
@@ -78,7 +121,7 @@ class ReturnBound(Bound):
         if evidence.algorithm.is_a("uniform-past") or evidence.values["alpha"] == 0:
             yield from super().by_expert(evidence, ledger)
             return
-        plain = prices_of(self._with(sympy.Integer(0)))
+        plain = prices_of(self._plain)
         assert plain is not None
         losses, error = ledger.losses, ledger.error
 
@@ -101,7 +144,7 @@ class ReturnBound(Bound):
             came_from[now] = options.argmax(axis=0)
             on[now] = ledger.gains[now - 1] + options[came_from[now], range(losses.experts)]
             progress.report(self.id, now**2, losses.rounds**2)
-        for expert, sizes in enumerate(sizes_by_expert(evidence)):
+        for expert, sizes in enumerate(self.sizes_by_expert(evidence)):
             last = int(on[1:, expert].argmax()) + 1
             slack = BALLS.number(evidence.amount(plain.once, sizes)) - ledger.ball(on[last, expert], error)
             yield on_off_finding(ledger, expert, _intervals(came_from[:, expert], last), slack)
@@ -124,6 +167,7 @@ PAST_POSTERIORS = ReturnBound(
     n * log(d) / eta + eta * U / 8 + Sum(c[s, t] * log(1 / beta[t, s]), (s, 1, t), (t, 2, T)) / eta,
     source="Section 7.2, after Bousquet and Warmuth",
     status=Status.DERIVED,
+    losses="any-range",
     algorithms=("past-posteriors",),
     any_prior=True,
     note="c[s, t] is the mass that is on in round t and was last on in round s - 1 (never, for s = 1).",

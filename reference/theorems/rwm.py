@@ -23,6 +23,7 @@ RWM = Bound(
     against="fixed",
     source=SOURCE,
     status=Status.PRINTED,
+    losses="any-range",
     algorithms=("rwm",),
     conditions=(epsilon < Rational(1, 2),),
     non_negative=True,
@@ -44,7 +45,9 @@ RWM_STEP = UnitRoundInequality(
     lower=N,
     source=SOURCE,
     status=Status.PRINTED,
+    losses="any-range",
     algorithms=("rwm",),
+    non_negative=True,
     any_prior=True,
     note="W_{t+1} <= W_t (1 - epsilon F_t) with epsilon = 1 - exp(-eta); an equality on 0/1 losses.",
 )
@@ -53,6 +56,8 @@ RWM_STEP = UnitRoundInequality(
 @dataclass(frozen=True, eq=False)
 class PotentialBound(Claim):
     """The potential W_{T+1} = d N_1 ... N_T is taken from the run's own normalisers."""
+
+    supplied = frozenset({"L"})
 
     @property
     def left(self) -> sympy.Expr:
@@ -63,7 +68,7 @@ class PotentialBound(Claim):
         return "the best expert"
 
     def given(self, evidence: Evidence) -> dict[str, Any] | str:
-        return {"W": None} if evidence.logged is None else "a log of weights does not show the potential"
+        return {"W": None} if not evidence.is_logged else "a log of weights does not show the potential"
 
     def sides(self, evidence: Evidence, comparator: Comparator) -> Sides | None:
         return None
@@ -84,7 +89,7 @@ class PotentialBound(Claim):
         # The same gap is -ln p_{best,T+1}, which keeps its sign when the other weights have all but vanished.
         others = sum(np.delete(trace.final_weights, best), BALLS.zero) / trace.final_weights[best]
         by_weights = others.log1p() * BALLS.number(evidence.loss_range)
-        if self.status != Status.CONJECTURE and slack.contains(0) and slack.overlaps(by_weights):
+        if self.bound == log(symbol("W")) and slack.contains(0) and slack.overlaps(by_weights):
             slack = by_weights
         return Finding(slack, sides, ((Stretch(best, 1, losses.rounds), Fraction(1)),))
 
@@ -94,6 +99,7 @@ RWM_POTENTIAL = PotentialBound(
     log(symbol("W")),
     source=SOURCE,
     status=Status.PRINTED,
+    losses="any-range",
     algorithms=("rwm",),
     note="W = W_{T+1} >= (1 - epsilon)^L, in logarithms.",
 )

@@ -10,6 +10,7 @@ THEOREM_1 = Bound(
     (u1 * log(d) + m * log(d / alpha)) / eta + (eta / 8 + alpha) * U,
     source="Theorem 1",
     status=Status.PRINTED,
+    losses="any-range",
     algorithms=("projected",),
     any_prior=True,
 )

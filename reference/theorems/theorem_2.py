@@ -14,6 +14,7 @@ THEOREM_2 = Bound(
     BRACKET / eta + eta * U / 8,
     source="Theorem 2",
     status=Status.PRINTED,
+    losses="any-range",
     algorithms=("fixed-share", "hedge"),
     any_prior=True,
 )
@@ -32,5 +33,6 @@ THEOREM_2_EXP_CONCAVE = replace(
     bound=BRACKET / eta + delta * U,
     source="Theorem 2, footnote 2",
     status=Status.DERIVED,
+    losses=(None, None),
     exp_concave=True,
 )

@@ -5,24 +5,28 @@ from typing import Any
 
 from sympy import log
 
-from regretlab.reference.claims import Bound, Evidence, Finding, Status
-from regretlab.reference.numbers import BALLS
+from regretlab.reference.algorithms.generalized_share import BREACH, DOUBT
+from regretlab.reference.claims import Bound, Evidence, Status
 from regretlab.reference.symbols import C, K, T, U, Z, alpha, d, delta, eta, m, n
 
 
 @dataclass(frozen=True, eq=False)
 class SharedWeightsBound(Bound):
     def given(self, evidence: Evidence) -> dict[str, Any] | str:
-        if breach := evidence.trace.measured.get("breach"):
+        if breach := evidence.trace.measured.get(BREACH):
             return f"conditions (12) need v_t <= w_t <= 1, which fails in round {breach}"
-        return {}
+        return super().given(evidence)
 
-    def decide(self, evidence: Evidence) -> Finding:
-        finding = super().decide(evidence)
-        # w = max(v, ...) ties with v, so (12) may stay open. That the bound holds is a fact either way.
-        if self.status != Status.CONJECTURE and evidence.trace.measured.get("doubt") and finding.slack < 0:
-            return replace(finding, slack=finding.slack.union(BALLS.zero))
-        return finding
+    def doubt(self, evidence: Evidence) -> str | None:
+        """w = max(v, ...) ties with v, so (12) may stay open. That the bound holds is a fact either way."""
+        if round_in_doubt := evidence.trace.measured.get(DOUBT):
+            return (
+                f"conditions (12) need v_t <= w_t <= 1, which is too close to tell in round {round_in_doubt}"
+            )
+        return None
+
+    def hypotheses(self) -> list[str]:
+        return [*super().hypotheses(), "v_t <= w_t <= 1 for a rule of weights"]
 
 
 BRACKET = n * log(d) + n * T * log(C) + m * log(Z / alpha) + K * log(1 / (1 - alpha))
@@ -32,6 +36,7 @@ THEOREM_3 = SharedWeightsBound(
     BRACKET / eta + eta * U / 8,
     source="Theorem 3",
     status=Status.PRINTED,
+    losses="any-range",
     algorithms=("shared-weights", "uniform-past"),
     any_prior=True,
     note="shared-weights is sparse-share or a rule of weights. The uniform past has C = 1 and Z = T - 1 (derived).",
@@ -43,6 +48,7 @@ THEOREM_3_EXP_CONCAVE = replace(
     bound=BRACKET / eta + delta * U,
     source="Theorem 3, footnote 2",
     status=Status.DERIVED,
+    losses=(None, None),
     exp_concave=True,
     note="",
 )

@@ -222,7 +222,12 @@ def test_names_stay_text_in_the_terminal(table):
 def test_claims_lists_source_conditions_formula_and_status():
     listed = {claim["id"]: claim for claim in cli("claims", "--json").json["claims"]}
     assert listed["theorem-4-printed"]["status"] == "false as printed"
-    assert listed["rwm"]["conditions"] == ["rwm", "epsilon < 1/2", "non-negative losses"]
+    assert listed["rwm"]["conditions"] == [
+        "rwm",
+        "losses in [0, 1], or of any range S",
+        "epsilon < 1/2",
+        "non-negative losses",
+    ]
     assert all(name in cli("claims").out for name in ("Theorem 2", "eta/8", "corrected"))
 
 

@@ -7,7 +7,7 @@ from sympy import Rational, Symbol, exp, log, sqrt
 from regretlab import FixedShare, RandomizedWeightedMajority, reference
 from regretlab.reference import claim, tune
 from regretlab.reference.learner import Learner
-from regretlab.reference.numbers import Symbolic
+from regretlab.reference.symbolic import Symbolic
 from regretlab.reference.symbols import (
     L0,
     U0,

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from regretlab import InputError
-from regretlab.reference import formula
+from regretlab.reference import algebra, formula
 from regretlab.reference.evaluation import evaluate, extended_value
 from regretlab.reference.numbers import BALLS, Floats
 from regretlab.reference.symbols import K, T, alpha, d, m
@@ -59,7 +59,7 @@ def test_anything_but_a_modest_real_formula_is_refused(text):
 
 def test_values_put_in_later_meet_the_same_limits():
     with pytest.raises(InputError, match="limit"):
-        formula.substitute(formula.parse("d**T**T", ("d", "T")), {"d": 9, "T": 9})
+        algebra.substitute(formula.parse("d**T**T", ("d", "T")), {"d": 9, "T": 9})
 
 
 def _with_values(parts):

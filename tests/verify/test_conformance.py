@@ -215,3 +215,36 @@ def test_faults_that_need_many_rounds_and_many_experts_are_caught(fault):
     domain = {"eta": (0.1, 2), "alpha": (0.001, 0.5), "losses": (0, 1), "checks": "agreement", "cases": 40}
     assert verify.check(faulty, FixedShare, experts=8, **domain).passed
     assert not verify.check(faulty, FixedShare, **domain).passed
+
+
+def multiplies_and_normalises(losses, **rate):
+    factor = np.exp(-rate["eta"]) if "eta" in rate else 1 - rate["epsilon"]
+    weights = [np.full(losses.shape[1], 1 / losses.shape[1], losses.dtype)]
+    for row in losses:
+        masses = weights[-1] * factor ** (row - row.min())
+        weights.append((masses / masses.sum()).astype(losses.dtype))
+    return weights
+
+
+@pytest.mark.parametrize(
+    ("family", "domain"),
+    [
+        ("hedge", {"losses": (0, 1), "eta": 0.5}),
+        ("hedge", {"losses": (0, 2), "eta": (0.01, 0.1)}),
+        ("hedge", {"losses": (0, 1), "eta": 0.25, "dtype": "float32"}),
+        ("rwm", {"binary": True, "epsilon": 0.25}),
+    ],
+)
+def test_the_trap_for_underflow_fits_the_stated_rate(family, domain, monkeypatch):
+    monkeypatch.setattr("regretlab.verify.conformance.running.shrink", lambda case, fault, *_: (case, fault))
+    monkeypatch.setattr("regretlab.verify.conformance.running._CASES_AFTER_A_FAILURE", 0)
+    result = verify.check(multiplies_and_normalises, family, checks="recovery", cases=8, **domain)
+    assert [failure.check for failure in result.failures] == ["recovery"]
+
+
+def test_no_fault_is_said_only_of_checks_that_ran():
+    result = verify.check(multiplies_and_normalises, "hedge", losses=(0, 1), eta=0.5, rounds=50, cases=12)
+    assert result.passed
+    assert "No fault found" not in str(result)
+    assert str(result).endswith("Not checked: recovery.")
+    assert "only in 3,128 rounds" in result.checks["recovery"].reason

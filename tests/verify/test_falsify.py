@@ -142,6 +142,63 @@ def test_zero_over_zero_is_no_counterexample():
     assert certified(replace(statement, claim=parse_conjecture("U/4")), case)
 
 
+def follows_the_leader(ops, step):
+    return 1 - ops.sign(ops.max(step.v) - step.v)
+
+
+def test_a_rule_that_follows_the_leader_falls():
+    assert (
+        float(
+            refuted("1/10", GeneralizedShare(follows_the_leader), comparators="fixed", eta=1).witness.regret
+        )
+        > 0.1
+    )
+
+
+def test_a_find_that_cannot_be_certified_is_shown():
+    def always_ties(ops, step):
+        return step.v + ops.abs(ops.sign(step.prior * ops.number("0.1") - step.prior * ops.number("0.1")))
+
+    result = verify.falsify(
+        parse_conjecture("T/4"),
+        GeneralizedShare(always_ties),
+        comparators="fixed",
+        where="T >= 2",
+        cases=2000,
+    )
+    assert (result.exit_status, result.nearest, result.unconfirmed.left > result.unconfirmed.right) == (
+        3,
+        None,
+        True,
+    )
+    assert "could not be certified" in str(result)
+    assert "Not refuted" not in str(result)
+    assert json.loads(json.dumps(result.to_json()))["unconfirmed"]["reason"]
+
+
+@pytest.mark.parametrize(
+    ("claim", "options", "imposed"),
+    [
+        (reference.Bound("x", "log(d)/eta", against="fixed", exp_concave=True), {}, "eta <= 1/(2 x^2)"),
+        (reference.Bound("x", "U"), {}, "the uniform prior"),
+        (reference.Bound("x", "U"), {"alpha": "3/T"}, "alpha is between 0 and 1"),
+        (reference.Bound("x", "U"), {"algorithm": "time-varying"}, "non-increasing eta_t"),
+        ("theorem-3", {}, "v_t <= w_t <= 1"),
+        ("theorem-4", {}, "0 < alpha_t <= 1"),
+        ("discounted", {}, "beta_t are 0 or 1"),
+        ("corollary-3", {}, "non-negative losses"),
+    ],
+)
+def test_the_statement_has_every_hypothesis(claim, options, imposed):
+    given = {name: value for name, value in options.items() if name != "algorithm"}
+    assert imposed in str(Statement.of(reference.claim(claim), options.get("algorithm"), given))
+
+
+def test_a_claim_for_fewer_losses_than_are_searched_is_refused():
+    with pytest.raises(InputError, match="is stated for losses of 0 or 1"):
+        verify.falsify(reference.Bound("x", "U", losses="binary"))
+
+
 def test_conditions_that_nothing_meets_leave_it_unchecked():
     assert verify.falsify(parse_conjecture("0"), where="m > U", cases=256).exit_status == 3
 

@@ -86,7 +86,7 @@ def test_own_claims_of_each_kind_get_verdicts():
         Bound("not-linear", "sqrt(U*log(d))"),
     ]
     audit = verify.audit(GeneralizedShare(own_fixed_share), LOSSES, claims=claims, eta=1)
-    assert [result.verdict for result in audit.claims] == ["holds", "violated", "violated", "not-applicable"]
+    assert [result.verdict for result in audit.claims] == ["holds", "violated", "violated", "violated"]
     assert audit.tuned == ("alpha",)
 
 

@@ -60,7 +60,21 @@ def check(
             examination.search(inputs.cases(scope, seed), DEFAULT_CASES, DEFAULT_SECONDS)
         else:
             examination.search(inputs.cases(scope, seed), cases or math.inf, seconds or math.inf)
+    if examples is None and "recovery" in outcomes and not outcomes["recovery"].cases:
+        outcomes["recovery"].reason = _why_no_recovery(scope)
     return examination.finish()
+
+
+def _why_no_recovery(scope: Scope) -> str:
+    rounds = inputs.underflow_trap(scope)[1]
+    if rounds is None:
+        return "no weight underflowed and came back"
+    cause = (
+        "which is past the domain"
+        if 2 * rounds > scope.longest
+        else f"and no such case was judged in {scope.dtype}"
+    )
+    return f"a weight underflows and comes back only in {2 * rounds:,} rounds, {cause}"
 
 
 def parametrize_with_checks(

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 
 from regretlab.reference.algorithms.base import Algorithm
+from regretlab.reference.caching import cached_property
 from regretlab.reference.claims import Bound, Status
 from regretlab.reference.shapes import Array
 from regretlab.reference.theorems import catalogue

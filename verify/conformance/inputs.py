@@ -1,12 +1,17 @@
 """The cases that an implementation meets: the known traps first, and then the adversaries' draws."""
 
+import math
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from itertools import chain, count
 from typing import Any
 
 import numpy as np
 from hypothesis import strategies as st
 
+from regretlab.reference import runs
+from regretlab.reference.precision import working_precision
 from regretlab.reference.shapes import Array
 from regretlab.verify import strategies
 from regretlab.verify.cases import Case, plain
@@ -29,6 +34,8 @@ _SIZES = (
 _WINDOWS = ((0, 1),) * 6 + ((0, 8), (-1, 2), (0, 128), (0, 2048), (1024, 4), (-2048, 64), (0, 2**-10))
 _ORDINARY = {"eta": 0.7, "alpha": 0.05}
 _MOST_CELLS = 50_000
+_PROBE_DIGITS = 30
+_DEEPER = 1.05
 
 
 def cases(scope: Scope, seed: int) -> Iterator[Case]:
@@ -37,15 +44,41 @@ def cases(scope: Scope, seed: int) -> Iterator[Case]:
     return map(scope.admit, chain(_traps(scope, seed), drawn))
 
 
+def _case(scope: Scope, losses: Any, **parameters: float) -> Case:
+    usual: dict[str, Any] = {name: (_ORDINARY | parameters).get(name, 0.3) for name in scope.drawn}
+    for name in usual.keys() & described.schedules(scope.kind):
+        usual[name] = described.falling(usual[name])
+    return Case(np.array(losses, np.float64), usual)
+
+
+def underflow_trap(scope: Scope) -> tuple[Case, int | None]:
+    """The scope's steepest parameters, and how long an expert must lose under them for its weight to reach 0.
+
+    That is None if the weight does not keep falling, as it does not when some is shared.
+    """
+    low, high = scope.losses
+    rates = {"eta": scope.ranges.get("eta", (0, 1))[1], "epsilon": scope.ranges.get("epsilon", (0, 0.6))[1]}
+    probe = scope.admit(_case(scope, [[low, high]] * 2, alpha=0, **rates))
+    if probe.losses.shape[1] < 2 or described.schedules(scope.kind) or low == high:
+        return probe, None
+    algorithm = scope.algorithm(probe)
+    if algorithm.parameters().get("alpha", 0) != 0:
+        return probe, None
+    weights = runs.run(algorithm, probe.losses[:2], digits=_PROBE_DIGITS, numbers="certified").weights
+    with working_precision(4 * _PROBE_DIGITS):
+        falls = np.diff([float((row[0] / row[1]).log()) for row in weights])
+    if not falls[0] > 0 or not np.isclose(falls, falls[0], rtol=1e-9, atol=0).all():
+        return probe, None
+    # Past the subnormal numbers too, in which a weight survives with few digits.
+    depth = -math.log(float(np.finfo(scope.dtype).smallest_subnormal))
+    return probe, math.ceil(_DEEPER * depth / falls[0])
+
+
 def _traps(scope: Scope, seed: int) -> Iterator[Case]:
     """Ordered so that slow code, which gets through few, has met each kind of trap."""
     random = np.random.default_rng(abs(seed))
 
-    def case(losses: Any, **parameters: float) -> Case:
-        usual: dict[str, Any] = {name: (_ORDINARY | parameters).get(name, 0.3) for name in scope.drawn}
-        for name in usual.keys() & described.schedules(scope.kind):
-            usual[name] = described.falling(usual[name])
-        return Case(np.array(losses, np.float64), usual)
+    case = partial(_case, scope)
 
     def noise(rounds: int, experts: int) -> Array:
         return random.random((rounds, experts))
@@ -55,6 +88,10 @@ def _traps(scope: Scope, seed: int) -> Iterator[Case]:
 
     yield from (case(noise(*shape)) for shape in ((3, 2), (6, 3), (4, 4), (12, 5), (1, 3), (3, 1)))
     yield case([[0, 1600], *[[1600, 0]] * 4], eta=1, alpha=0)
+    unshared, rounds = underflow_trap(scope)
+    if rounds is not None and 2 * rounds <= scope.longest:
+        low, high = scope.losses
+        yield replace(unshared, losses=low + (high - low) * led_by(np.arange(2 * rounds) >= rounds, 2))
     yield case([[0, 100, 10_000], [0, 0, 0]], eta=1, alpha=0)
     yield case([[1600, 1681], [0, 0]], eta=1)
     yield case([[-1600, -1681], [-3, 2], [0, 0]], eta=1)

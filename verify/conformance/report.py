@@ -102,4 +102,8 @@ class Conformity(Report):
             )
         if self.unchecked:
             return Text(f"Not checked: {joined(self.unchecked)}.", "bold yellow")
-        return Text(f"No fault found in {count(self.cases, 'case')}.", "green")
+        idle = [name for name, outcome in self.checks.items() if not outcome.cases]
+        if not idle:
+            return Text(f"No fault found in {count(self.cases, 'case')}.", "green")
+        ran = f"{len(self.checks) - len(idle)} of {count(len(self.checks), 'check')}"
+        return Text(f"Passed {ran} in {count(self.cases, 'case')}. Not checked: {joined(idle)}.", "yellow")

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from regretlab.reference.algebra import to_float
 from regretlab.reference.algorithms.base import Algorithm, Domain
 from regretlab.reference.algorithms.generalized_share import GeneralizedShare
 from regretlab.reference.errors import InputError
@@ -24,6 +25,7 @@ DTYPES = ("float64", "float32")
 LOSSES, ROUNDS, EXPERTS = (-10_000, 10_000), (1, 5_000), (1, 300)
 # The reference is slower on a schedule, and quadratic on a rule that looks at every earlier round.
 _SCHEDULED_ROUNDS, _QUADRATIC_ROUNDS = 1_200, 300
+_LONGEST_TRAP = 200_000
 _LARGEST_LOSS = 10**30
 Range = tuple[float, float]
 
@@ -40,6 +42,8 @@ class Scope:
     experts: tuple[int, int]
     fixed: dict[str, Any]
     ranges: dict[str, Range]
+    # The most rounds of the trap for underflow, which may be longer than other cases unless `rounds` was stated.
+    longest: int
 
     @classmethod
     def of(
@@ -71,17 +75,19 @@ class Scope:
         )
         if unit_only and not 0 <= loss_range[0] <= loss_range[1] <= 1:
             raise InputError(f"these losses must lie in [0, 1], not in {losses}")
+        lengths = _sizes("rounds", min(listed, default=longest) if rounds is None else rounds)
         return cls(
             kind,
             _dtype(dtype),
             loss_range,
             binary,
-            _sizes("rounds", min(listed, default=longest) if rounds is None else rounds),
+            lengths,
             (len(sample.prior),) * 2
             if sample.prior
             else _sizes("experts", EXPERTS if experts is None else experts),
             fixed,
             ranges,
+            _LONGEST_TRAP if rounds is None and lengths[1] == ROUNDS[1] else lengths[1],
         )
 
     @property
@@ -109,7 +115,7 @@ class Scope:
     def admit(self, case: Case) -> Case:
         """The nearest case within the scope, in numbers that the dtype holds exactly."""
         (T, d), given = case.losses.shape, {name: case.parameters[name] for name in self.drawn}
-        rounds, experts = int(np.clip(T, *self.rounds)), int(np.clip(d, *self.experts))
+        rounds, experts = int(np.clip(T, self.rounds[0], self.longest)), int(np.clip(d, *self.experts))
         case = Case(case.losses, given).select(np.minimum(np.arange(rounds), T - 1), np.arange(experts) % d)
         parameters = case.parameters | self.fixed
         for name in described.domains(self.kind):
@@ -183,7 +189,7 @@ def _dtype(given: Any) -> str:
 def _range(name: str, given: Any, domain: Domain) -> Range:
     if not isinstance(given, tuple | list) or len(given) != 2:
         raise InputError(f"a range of {name} is its least and its greatest value, not {given!r}")
-    low, high = (float(domain.check(name, end)) for end in given)
+    low, high = (to_float(domain.check(name, end)) for end in given)
     if not low <= high < math.inf or (low == 0 and fraction(given[0]) != 0):
         raise InputError(f"the range of {name} must run from low to high, within float64, not {given!r}")
     return low, high

@@ -68,7 +68,7 @@ class Function(Subject):
     shares_memory = True
 
     def __init__(self, given: Callable[..., Any] | str) -> None:
-        self.function = plugins.load(given) if isinstance(given, str) else given
+        self.function = plugins.load(given, stays_imported=True) if isinstance(given, str) else given
         if not callable(self.function):
             raise InputError(f"expected a function (losses, **parameters) -> weights, not {given!r}")
         name, module = getattr(given, "__name__", ""), getattr(given, "__module__", "__main__")

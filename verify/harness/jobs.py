@@ -9,8 +9,6 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import count
 
-import hypothesis
-
 from regretlab.reference import progress
 from regretlab.reference.algorithms.generalized_share import GeneralizedShare
 from regretlab.reference.claims import Claim, Verdict
@@ -118,7 +116,7 @@ def work(job: Job) -> SelfCheck:
         fixed = inputs.openings(job.kind, job.purpose)
         strategy = inputs.for_claims(job.kind, job.claims, job.purpose)
 
-    def visit(case: Case) -> None:
+    def visit(case: Case) -> dict[str, float]:
         number = next(numbers)
         if job.purpose != AGREEMENT:
             scores = examiner.judge(case)
@@ -126,10 +124,9 @@ def work(job: Job) -> SelfCheck:
             scores = examiner.compare(case, RUN)
             if number < _KERNEL_EXTREMES or number % _KERNEL_PERIOD == 0:
                 examiner.compare(case, KERNELS)
-        for name, score in scores.items() if hypothesis.currently_in_test_context() else ():
-            hypothesis.target(min(score, 2.0), label=name)
         if time.time() > deadline:
             raise Enough
+        return scores
 
     with progress.listening(None), suppress(Enough):
         for case in fixed:

@@ -31,8 +31,9 @@ def _by_kernels(algorithm: Algorithm, losses: Array) -> tuple[Array, Array]:
     import jax
 
     from regretlab import fast
+    from regretlab.fast.isolation import isolated
 
-    with jax.enable_x64(True):
+    with isolated():
         weights, suffered = jax.jit(lambda table: fast.scan(algorithm, table)[:2])(losses)
     return np.asarray(weights), np.asarray(suffered)
 

@@ -6,23 +6,17 @@ from typing import Any
 import sympy
 
 from regretlab.reference import formula
+from regretlab.reference.algebra import substitute
 from regretlab.reference.algorithms import families
 from regretlab.reference.algorithms.base import Algorithm, Target
 from regretlab.reference.algorithms.generalized_share import GeneralizedShare
 from regretlab.reference.budget import Budget
 from regretlab.reference.claims import Claim
 from regretlab.reference.errors import InputError
-from regretlab.reference.symbols import COMPARATOR_TOTALS, d, symbol
+from regretlab.reference.symbols import COMPARATOR_TOTALS, d, letters_of
 from regretlab.reference.tune import Family, Recipe
 
 _ANY_TARGET = Target(2, Budget(1, 2))
-
-
-def plain_letters(*formulas: sympy.Basic) -> set[str]:
-    """The names in some formulas, apart from those of sequences."""
-    whole = sympy.Tuple(*formulas)
-    plain = whole.xreplace({each: sympy.Dummy() for each in whole.atoms(sympy.Indexed)})
-    return {letter.name for letter in plain.free_symbols if not letter.is_Dummy}
 
 
 def split_arguments(
@@ -70,9 +64,9 @@ def read_tunings(
             tunings[name] = formula.expression(value, (*names, "t") if sample.is_a("time-varying") else names)
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
-        if tunings[name].is_number and not isinstance(sample, GeneralizedShare):
+        if not tunings[name].free_symbols and not isinstance(sample, GeneralizedShare):
             Recipe(type(sample), {name: value}).build(_ANY_TARGET, None)  # refuses what is out of range
-    if "share" in tunings:
+    if "share" in tunings and "share" not in sample.parameter_names():
         if "alpha" in tunings:
             raise InputError("share is Herbster and Warmuth's form of alpha; give one of the two")
         tunings["alpha"] = tunings.pop("share") * d / (d - 1)
@@ -83,7 +77,7 @@ def equated(conditions: Iterable[sympy.Rel], parameters: tuple[str, ...]) -> dic
     """Conditions such as `eta == 1/sqrt(T)`, which no search would meet by chance."""
     totals = [each for each in COMPARATOR_TOTALS if each.name != "k"]
     return {
-        str(each.lhs): each.rhs
+        str(each.lhs): substitute(each.rhs, {})
         for each in conditions
         if each.rel_op == "==" and str(each.lhs) in parameters and not each.rhs.has(each.lhs, *totals)
     }
@@ -92,8 +86,7 @@ def equated(conditions: Iterable[sympy.Rel], parameters: tuple[str, ...]) -> dic
 def resolved(tuning: dict[str, sympy.Expr]) -> dict[str, sympy.Expr]:
     """With no tuning left in terms of another."""
     for _ in tuning:
-        others = {symbol(name): value for name, value in tuning.items()}
-        tuning = {name: value.xreplace(others) for name, value in tuning.items()}
-    if circular := plain_letters(*tuning.values()) & tuning.keys():
+        tuning = {name: substitute(value, tuning) for name, value in tuning.items()}
+    if circular := letters_of(*tuning.values()) & tuning.keys():
         raise InputError(f"{min(circular)} is tuned in terms of itself")
     return tuning

@@ -6,26 +6,28 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import hypothesis
-import jax
 import numpy as np
 
-from regretlab.reference.claims import Claim, RoundInequality
+from regretlab.fast.isolation import isolated
+from regretlab.reference.claims import Claim, RoundInequality, Verdict
 from regretlab.reference.shapes import Array
 from regretlab.verify import strategies
 from regretlab.verify.search.certifying import LOSS_GRID, Case, audited
 from regretlab.verify.search.genes import GENES, Batch, Genes, Shape, decode
-from regretlab.verify.search.outcome import Approach, Counterexample
+from regretlab.verify.search.outcome import Approach, Counterexample, Coverage, Unconfirmed
 from regretlab.verify.search.playing import play, slope
 from regretlab.verify.search.scoring import Scores, has_float_form, loss_price, score
 from regretlab.verify.search.shrinking import shrink
 from regretlab.verify.search.statement import Statement
+from regretlab.verify.strategies.quiet import sample
 
 # Above rounding errors, and what rounding a proposal to exact numbers can undo.
 _PROPOSAL = 1e-9
 _FAILED_PROPOSALS = 4
+# How far from the conditions a case is taken to be, if only an audit can tell that it misses them.
+_BARELY = 1e-12
 _SHRINKING_GENERATIONS = 20
 _RANDOM_SHARE = 0.15
 _CLIMBING_STEPS, _CLIMBING_ROUNDS = 24, 256
@@ -47,6 +49,8 @@ class Report(NamedTuple):
     cases: int
     nearest: Approach | None
     counterexample: Counterexample | None
+    unconfirmed: Unconfirmed | None
+    coverage: Coverage
 
 
 @dataclass(frozen=True)
@@ -63,7 +67,7 @@ class Campaign:
     deadlines: tuple[float, float]
 
     def run(self) -> Report:
-        with jax.enable_x64(True), np.errstate(all="ignore"):
+        with isolated(), np.errstate(all="ignore"):
             return _Search(self).run()
 
 
@@ -75,9 +79,10 @@ class _Search:
         self.rows: dict[str, int] = {}
         # The population, best first.
         self.pool, self.fitness = np.zeros((GENES, 0)), np.zeros(0)
-        self.cases = 0
+        self.cases, self.coverage = 0, Coverage()
         self.nearest: Approach | None = None
-        self.proposal: Case | None = None
+        self.proposal: tuple[Case, Approach] | None = None
+        self.unconfirmed: Unconfirmed | None = None
         self.proposal_fitness, self.least_margin = 0.0, _PROPOSAL
 
     def run(self) -> Report:
@@ -88,7 +93,7 @@ class _Search:
             step()
             if self.proposal:
                 found, failures = self._certify(), failures + 1
-        return Report(self.cases, self.nearest, found)
+        return Report(self.cases, self.nearest, found, self.unconfirmed, self.coverage)
 
     def _steps(self) -> Iterator[Callable[[], None]]:
         for stage, (shape, generations) in enumerate(self.campaign.stages):
@@ -108,11 +113,16 @@ class _Search:
             if self._has_time():
                 self._breed()
         assert self.proposal is not None
-        found = shrink(self.statement, self.proposal, lambda: time.time() < self.campaign.deadlines[1])
-        # If floats have misled, forget what they proposed, and ask for a clearer margin.
+        (case, floats), statement = self.proposal, self.statement
+        found = audited(statement, case)
+        if isinstance(found, Counterexample) and found.verdict == Verdict.VIOLATED:
+            return shrink(statement, case, found, lambda: time.time() < self.campaign.deadlines[1])
+        if isinstance(found, str) and not self.unconfirmed:
+            self.unconfirmed = Unconfirmed(floats.left, floats.right, floats.values, case.table, found)
+        # Floats may have misled, so forget what they proposed, and ask for a clearer margin.
         self.fitness[self.fitness > 1] = -np.inf
         self.proposal, self.proposal_fitness, self.least_margin = None, 0, self.least_margin * 100
-        return found
+        return None
 
     def _scatter(self) -> None:
         genes = Genes(self.random.random((GENES, self.shape.cases)), self.rows)
@@ -181,27 +191,40 @@ class _Search:
         )
         fitness = np.where(margin > self.least_margin, 1 + 1 / size + 1e-9 * margin, scores.promise)
         self.cases += len(margin)
+        judged = margin >= -1
+        self.coverage += Coverage(
+            int(judged.sum()),
+            int((~judged & (scores.shortfall == 0)).sum()),
+            *(int(values[name][judged].max(initial=0)) for name in ("d", "T")),
+        )
+
+        def approach(index: int) -> Approach:
+            at = {name: float(values[name][index]) for name in ("d", "T", *self.statement.budgets)}
+            at |= {name: float(values[f"{name}[1]"][index]) for name in self.statement.domains}
+            return Approach(float(margin[index]), float(scores.left[index]), float(scores.right[index]), at)
 
         best = int(fitness.argmax())
         if fitness[best] > max(1, self.proposal_fitness):
             self.proposal_fitness = fitness[best]
-            self.proposal = Case.of(self.statement, batch, run.losses, scores.comparator, best)
+            self.proposal = (
+                Case.of(self.statement, batch, run.losses, scores.comparator, best),
+                approach(best),
+            )
         best = int(np.where(margin <= _PROPOSAL, margin, -np.inf).argmax())
         if -1 <= margin[best] <= _PROPOSAL and (not self.nearest or margin[best] > self.nearest.margin):
-            at = {name: float(values[name][best]) for name in ("d", "T", *self.statement.budgets)}
-            at |= {name: float(values[f"{name}[1]"][best]) for name in self.statement.domains}
-            left, right = float(scores.left[best]), float(scores.right[best])
-            self.nearest = Approach(float(margin[best]), left, right, at)
+            self.nearest = approach(best)
         return scores, fitness, run.losses
 
     def _audited(self, batch: Batch, losses: Array) -> Scores:
         sides, comparator = np.full((2, self.shape.cases), np.nan), batch.plan * batch.scale
-        for index in np.flatnonzero(batch.shortfall == 0).tolist():
+        unmet = batch.shortfall.copy()
+        for index in np.flatnonzero(unmet == 0).tolist():
             case = Case.of(self.statement, batch, losses, comparator, index)
             found = audited(self.statement, case) if self._has_time() else None
-            if found and found.witness.bound is not None:
+            if isinstance(found, Counterexample) and found.witness.bound is not None:
                 sides[:, index] = float(found.witness.regret), float(found.witness.bound)
-        return Scores(sides[0], sides[1], batch.shortfall, comparator, np.ones(self.shape.cases))
+            unmet[index] += _BARELY * (found is None)
+        return Scores(sides[0], sides[1], unmet, comparator, np.ones(self.shape.cases))
 
     def _climb(self) -> None:
         """From the best scripts' losses, and from Hypothesis's adversaries at the best parameters."""
@@ -227,20 +250,5 @@ class _Search:
 
 
 def _adversaries(shape: Shape, number: int, seed: int) -> Array:
-    tables: list[Array] = []
-
-    @hypothesis.seed(seed)
-    @hypothesis.settings(
-        max_examples=min(number, 32),
-        database=None,
-        deadline=None,
-        phases=[hypothesis.Phase.generate],
-        suppress_health_check=list(hypothesis.HealthCheck),
-    )
-    @hypothesis.given(strategies.losses(rounds=shape.rounds, experts=shape.groups))
-    def collect(table: Any) -> None:
-        tables.append(table)
-
-    with strategies.quiet_hypothesis():
-        collect()
+    tables = sample(strategies.losses(rounds=shape.rounds, experts=shape.groups), min(number, 32), str(seed))
     return np.stack([tables[index % len(tables)] for index in range(number)], axis=-1)

@@ -7,19 +7,16 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
-import sympy
 
 from regretlab.reference.budget import Budget
-from regretlab.reference.claims import Bound, RoundInequality, Verdict
+from regretlab.reference.claims import Bound, Verdict
 from regretlab.reference.comparator import Comparator
 from regretlab.reference.discount import Discount
 from regretlab.reference.errors import InputError, PrecisionError
-from regretlab.reference.paths import Stretch
 from regretlab.reference.shapes import Array, default_names
 from regretlab.reference.table import Table
 from regretlab.reference.theorems.discounted import DiscountBound
 from regretlab.verify.auditing import audit
-from regretlab.verify.search.floats import is_finite, value_of
 from regretlab.verify.search.genes import Batch
 from regretlab.verify.search.outcome import Counterexample
 from regretlab.verify.search.statement import Statement
@@ -37,6 +34,10 @@ class Case:
     losses: Array
     comparator: Array
 
+    @property
+    def table(self) -> Table:
+        return _lowest_terms(self.losses, Fraction(1, LOSS_GRID), default_names(self.losses.shape[1]))
+
     @classmethod
     def of(cls, statement: Statement, batch: Batch, losses: Array, comparator: Array, index: int) -> Case:
         rounds, sizes = int(batch.values["T"][index]), batch.sizes[:, index].astype(int)
@@ -53,25 +54,31 @@ class Case:
 
 
 def certified(statement: Statement, case: Case) -> Counterexample | None:
-    """None unless the audit finds a violation, every condition met and the formula defined."""
+    """None unless the audit finds a violation."""
     found = audited(statement, case)
-    violated = found and found.audit and found.audit.claims[0].verdict == Verdict.VIOLATED
-    return found if found and violated and _is_defined(statement, found) else None
+    return found if isinstance(found, Counterexample) and found.verdict == Verdict.VIOLATED else None
 
 
-def audited(statement: Statement, case: Case) -> Counterexample | None:
-    """The case with its audit, whatever the verdict; None if the statement says nothing about it."""
+def audited(statement: Statement, case: Case) -> Counterexample | str | None:
+    """The case with its audit, if that decides it; None if the statement says nothing about it; else why not."""
     try:
         candidate = _exact(statement, case)
-        result = audit(**candidate.audit_arguments())
-    except (InputError, PrecisionError):
+    except InputError:  # a tuning is out of range
         return None
-    return replace(candidate, audit=result) if result.claims[0].witness else None
+    try:
+        result = audit(**candidate.audit_arguments())
+    except (InputError, PrecisionError) as error:
+        return str(error)
+    (claim,) = result.claims
+    own, is_doubted = claim.comparator, claim.witness and claim.witness.verdict == Verdict.VIOLATED
+    if claim.verdict == Verdict.UNDECIDED and (own is None or own.verdict == Verdict.UNDECIDED or is_doubted):
+        return claim.reason or f"its two sides overlap even at {result.precision_bits:,} bits"
+    return replace(candidate, audit=result) if claim.witness else None
 
 
 def _exact(statement: Statement, case: Case) -> Counterexample:
     claim, values, (rounds, experts) = statement.claim, case.values, case.losses.shape
-    losses = _lowest_terms(case.losses, Fraction(1, LOSS_GRID), default_names(experts))
+    losses = case.table
     comparator = _comparator(statement, case, losses)
     sizes = {"d": experts, "T": rounds, "k": Comparator.of(comparator, losses).totals(losses)["k"]}
     asked: dict[str, Any] = {}
@@ -86,7 +93,7 @@ def _exact(statement: Statement, case: Case) -> Counterexample:
         # A budget that the statement does not name limits nothing, and only has to keep m0 <= U0.
         entries = values.get("m0", values.get("U0", 1))
         asked["budget"] = Budget(entries, values.get("U0", entries), values.get("L0"))
-    if isinstance(claim, Bound) and not claim.decidable:
+    if isinstance(claim, Bound) and not claim.finds_own_witness:
         asked["comparator"] = comparator
     return Counterexample(claim, statement.algorithm(values | sizes), losses, **asked)
 
@@ -107,24 +114,3 @@ def _lowest_terms(cells: Array, unit: Fraction, names: tuple[str, ...]) -> Table
     common = int(np.gcd.reduce(cells, axis=None))
     unit = unit * common if common else Fraction(1)
     return Table((cells // (common or 1)).astype(object) * unit.numerator, unit.denominator, names)
-
-
-def _is_defined(statement: Statement, found: Counterexample) -> bool:
-    """Audits take 0 * inf as 0. That is right for m ln(1/m), but would make (1 - exp(-m))/m 0 at m = 0."""
-    claim, losses = found.claim, found.losses
-    if isinstance(claim, RoundInequality) or claim.bound.has(sympy.Indexed):
-        return True
-    column = {name: j for j, name in enumerate(losses.names)}
-    stretches = [(Stretch(column[each.expert], each.first, each.last), each.mass) for each in found.segments]
-    totals = Comparator.of_stretches([(where, mass) for where, mass in stretches if mass], losses).totals(
-        losses
-    )
-    known = {"d": losses.experts, "T": losses.rounds, **found.algorithm.parameters(), **totals}
-    known |= found.budget.values() if found.budget else {}
-    # What only the audit knows, such as Z, is at least 1 and is the cause of no 0 * inf.
-    values = {name: np.array([float(known.get(name, 2))]) for name in statement.letters}
-    if not statement.letters - known.keys() <= {"Z", "C"}:
-        return True
-    sides = [side for condition in (*claim.conditions, *statement.limits) for side in condition.args]
-    defined = not any(np.isnan(value_of(side, values)).any() for side in sides)
-    return defined and bool(is_finite(value_of(claim.bound, values)).all())

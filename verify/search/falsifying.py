@@ -18,7 +18,7 @@ from regretlab.reference.tune import Family
 from regretlab.verify.parallel import spread
 from regretlab.verify.search.campaign import FOCUSES, Campaign, Report
 from regretlab.verify.search.genes import MOST_CELLS, MOST_EXPERTS, Shape
-from regretlab.verify.search.outcome import Approach, Falsification
+from regretlab.verify.search.outcome import Approach, Coverage, Falsification
 from regretlab.verify.search.playing import merges_groups
 from regretlab.verify.search.scoring import has_float_form
 from regretlab.verify.search.statement import Statement
@@ -76,18 +76,20 @@ def falsify(
     statement = Statement.of(theorems.claim(claim), algorithm, given, comparators, conditions)
     deadlines = began + seconds * _SEARCHING_SHARE, began + seconds * _SHRINKING_SHARE
 
-    tried, found = 0, None
+    tried, found, unconfirmed, coverage = 0, None, None, Coverage()
     approaches: list[Approach] = []
     campaigns = _campaigns(statement, _for_method(statement, method), seed, cases or math.inf, deadlines)
     for report in _reports(campaigns, jobs, scheduler):
         tried, found = tried + report.cases, report.counterexample
+        unconfirmed, coverage = unconfirmed or report.unconfirmed, coverage + report.coverage
         approaches += filter(None, [report.nearest])
         done = max(tried / (cases or math.inf), (time.time() - began) / seconds)
         progress.report("searching", int(100 * done), 100)
         if found:
             break
-    nearest = None if found else max(approaches, key=lambda each: each.margin, default=None)
-    return Falsification(statement.claim, str(statement), seed, tried, found, nearest)
+    nearest = None if found or unconfirmed else max(approaches, key=lambda each: each.margin, default=None)
+    unconfirmed = None if found else unconfirmed
+    return Falsification(statement.claim, str(statement), seed, tried, found, nearest, unconfirmed, coverage)
 
 
 def _reports(campaigns: Iterator[Campaign], jobs: int | None, scheduler: str | None) -> Iterator[Report]:

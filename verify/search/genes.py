@@ -97,7 +97,9 @@ def decode(statement: Statement, shape: Shape, genes: Genes) -> Batch:
         entries = np.maximum(values["k"] + on[0], 1)
         values |= _budgets(statement, genes, scale * entries, scale * np.maximum(on.sum(axis=0), 1))
     out_of_range = _add_parameters(statement, genes, values, live)
-    early = [each for each in statement.claim.conditions if not {"Z", "C"} & set(map(str, each.free_symbols))]
+    early = [
+        each for each in statement.claim.run_conditions if not {"Z", "C"} & set(map(str, each.free_symbols))
+    ]
     return Batch(genes, values, sizes, live, script, plan, scale, out_of_range + shortfall(early, values))
 
 

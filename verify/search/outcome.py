@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any
 
 from regretlab.reference.algorithms.base import Algorithm
 from regretlab.reference.budget import Budget
-from regretlab.reference.claims import Claim
+from regretlab.reference.claims import Claim, Verdict
 from regretlab.reference.exit_status import NOTHING_WRONG, SOMETHING_WRONG, UNDECIDED
 from regretlab.reference.notebook import text_html
 from regretlab.reference.table import Table
@@ -49,6 +49,11 @@ class Counterexample:
         return {"algorithm": self.algorithm, "losses": self.losses, "claims": [self.claim], **needed}
 
     @property
+    def verdict(self) -> Verdict:
+        assert self.audit is not None
+        return self.audit.claims[0].verdict
+
+    @property
     def witness(self) -> Comparison:
         """The two sides, certified."""
         assert self.audit is not None
@@ -58,7 +63,7 @@ class Counterexample:
     @property
     def segments(self) -> tuple[Segment, ...]:
         """The comparator, as stretches of constant mass."""
-        if self.comparator is None:
+        if self.comparator is None or self.witness.segments is not None:
             return self.witness.segments or ()
         found = []
         for name, column in zip(self.comparator.names, self.comparator.numerators.T.tolist(), strict=True):
@@ -89,9 +94,6 @@ class Counterexample:
         settings |= self.budget.values() if self.budget else {}
         settings |= {"tau0": self.window} if self.window else {}
         stretches = [f"{each.mass} on {each.expert} in {_rounds(each)}" for each in self.segments]
-        rows = [f"  round {t}: {listed(row)}" for t, row in enumerate(as_text(losses), 1)]
-        if len(rows) > _SHOWN_ROUNDS:
-            rows[_SHOWN_ROUNDS - 3 : -2] = [f"  ... {count(len(rows) - _SHOWN_ROUNDS + 1, 'more round')} ..."]
         lines = [
             f"left side {witness.regret.shown(_SHOWN_DIGITS)} > right side {witness.bound.shown(_SHOWN_DIGITS)}",
             f"at {_assignments(settings)}",
@@ -99,7 +101,7 @@ class Counterexample:
             *([f"with the discounts {listed(list(map(str, self.discount)))}"] if self.discount else []),
             f"on the {'forecasts' if self.claim.exp_concave else 'losses'}",
         ]
-        return "\n".join([*lines, *rows])
+        return "\n".join([*lines, *_rows(losses)])
 
 
 @dataclass(frozen=True)
@@ -124,6 +126,44 @@ class Approach:
 
 
 @dataclass(frozen=True)
+class Unconfirmed:
+    """A violation in floats that an audit could neither certify nor rule out."""
+
+    left: float
+    right: float
+    values: Mapping[str, float]
+    losses: Table
+    reason: str
+
+    def to_json(self) -> dict[str, Any]:
+        return {**as_json(replace(self, losses=None)), "losses": as_text(self.losses)}  # type: ignore[arg-type]
+
+    def __str__(self) -> str:
+        at = _assignments({name: f"{value:.6g}" for name, value in self.values.items()})
+        lines = [f"left side {self.left:.6g} > right side {self.right:.6g}", f"at {at}", "on the losses"]
+        return "\n".join([*lines, *_rows(self.losses), f"It could not be certified: {self.reason}."])
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """The cases that could be judged, and those that met the conditions but gave no two numbers to compare."""
+
+    judged: int = 0
+    unjudged: int = 0
+    most_experts: int = 0
+    most_rounds: int = 0
+
+    def __add__(self, other: Coverage) -> Coverage:
+        sizes = max(self.most_experts, other.most_experts), max(self.most_rounds, other.most_rounds)
+        return Coverage(self.judged + other.judged, self.unjudged + other.unjudged, *sizes)
+
+    def __str__(self) -> str:
+        sizes = f"with d up to {self.most_experts:,} and T up to {self.most_rounds:,}"
+        left_out = f" In {self.unjudged:,} more, the formula or the run was not finite." * bool(self.unjudged)
+        return f"It judged {count(self.judged, 'case')} that met the conditions, {sizes}.{left_out}"
+
+
+@dataclass(frozen=True)
 class Falsification:
     claim: Claim
     # Fully quantified, in words.
@@ -132,6 +172,8 @@ class Falsification:
     cases: int
     counterexample: Counterexample | None
     nearest: Approach | None
+    unconfirmed: Unconfirmed | None = None
+    coverage: Coverage = field(default_factory=Coverage)
 
     @property
     def refuted(self) -> bool:
@@ -140,7 +182,9 @@ class Falsification:
     @property
     def exit_status(self) -> int:
         """A search in which no case met the conditions with a finite bound has checked nothing."""
-        return SOMETHING_WRONG if self.refuted else NOTHING_WRONG if self.nearest else UNDECIDED
+        if self.refuted:
+            return SOMETHING_WRONG
+        return NOTHING_WRONG if self.nearest and not self.unconfirmed else UNDECIDED
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -152,15 +196,20 @@ class Falsification:
             "cases": self.cases,
             "counterexample": self.counterexample and self.counterexample.to_json(),
             "nearest": self.nearest and {**as_json(self.nearest), "ratio": self.nearest.ratio},
+            "unconfirmed": self.unconfirmed and self.unconfirmed.to_json(),
+            "coverage": as_json(self.coverage),
         }
 
     def __str__(self) -> str:
         effort = f"{count(self.cases, 'case')} (seed {self.seed})"
         if self.counterexample:
             heading, body = f"Refuted after {effort}. Certified in ball arithmetic:", str(self.counterexample)
+        elif self.unconfirmed:
+            heading = f"Undecided after {effort}. The bound is exceeded in floats:"
+            body = str(self.unconfirmed)
         elif self.nearest:
             heading = f"Not refuted in {effort}, which is no proof. The nearest case, in floats:"
-            body = str(self.nearest)
+            body = f"{self.nearest}\n{self.coverage}"
         else:
             heading, body = f"Unchecked: none of {effort} met the conditions with a finite bound.", ""
         parts = {f"Statement searched ({self.claim.id}):": self.statement, heading: body}
@@ -177,6 +226,13 @@ def as_text(table: Table) -> list[list[str]]:
     rows = table.numerators.tolist()
     spelled = {cell: str(table.value(cell)) for cell in set().union(*rows)}
     return [[spelled[cell] for cell in row] for row in rows]
+
+
+def _rows(losses: Table) -> list[str]:
+    rows = [f"  round {t}: {listed(row)}" for t, row in enumerate(as_text(losses), 1)]
+    if len(rows) > _SHOWN_ROUNDS:
+        rows[_SHOWN_ROUNDS - 3 : -2] = [f"  ... {count(len(rows) - _SHOWN_ROUNDS + 1, 'more round')} ..."]
+    return rows
 
 
 def _rounds(segment: Segment) -> str:

@@ -14,7 +14,6 @@ from regretlab.fast.rules.base import Rule, State
 from regretlab.fast.rules.generalized_share import UsersRule
 from regretlab.fast.rules.sparse_share import SparseShare
 from regretlab.fast.spaces import LOGS, Array, Logs
-from regretlab.reference.algorithms.generalized_share import GeneralizedShare
 from regretlab.verify.search.genes import Batch, Script, Shape
 from regretlab.verify.search.statement import Statement
 
@@ -55,7 +54,7 @@ def slope(statement: Statement, shape: Shape, batch: Batch, losses: Array, norms
 
 def merges_groups(statement: Statement) -> bool:
     """Whether experts that lose alike act as one expert with their total prior."""
-    if isinstance(statement.sample, GeneralizedShare):
+    if statement.sample.runs_users_code:
         return False  # a trial could miss where a user's rule looks at single weights
     rule, space = rule_for(statement.sample), Logs(np)
 

@@ -6,10 +6,11 @@ import shlex
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-import sympy
-
+from regretlab.reference import formula
+from regretlab.reference.claims import Bound
+from regretlab.reference.claims.notation import LETTERS, in_words
+from regretlab.reference.errors import InputError
 from regretlab.reference.files import replacing
-from regretlab.verify.search.conjecture import Conjecture, in_words
 from regretlab.verify.search.outcome import Counterexample, as_text
 
 FILES = ("losses.csv", "comparator.csv", "discount.csv", "claim.py")
@@ -40,21 +41,28 @@ def save(found: Counterexample, folder: Path, claim: str | None = None, rule: st
     for name, value in found.budget.values().items() if found.budget else ():
         words += [f"--{name}", value]
     words += ["--window", found.window] if found.window else []
-    if (
-        isinstance(found.claim, Conjecture)
-        and not found.claim.bound.has(sympy.Indexed)
-        and not found.claim.exp_concave
-    ):
+    if type(found.claim) is Bound and not found.claim.exp_concave and _can_be_typed(found):
         _write(module, _source(found.claim, found.algorithm.parameter_names()))
         claim = f"{module}:CLAIM"
     return shlex.join(map(str, [*words, "--claim", claim or found.claim.id]))
 
 
-def _source(claim: Conjecture, parameters: tuple[str, ...]) -> str:
+def _can_be_typed(found: Counterexample) -> bool:
+    claim = found.claim
+    sides = (side for condition in claim.conditions for side in condition.args)
+    try:
+        for part in (claim.bound, *sides, *claim.tuning.values()):
+            formula.parse(str(part), (*LETTERS, *found.algorithm.parameter_names()))
+    except InputError:
+        return False
+    return all(condition.rel_op != "!=" for condition in claim.conditions)
+
+
+def _source(claim: Bound, parameters: tuple[str, ...]) -> str:
     """The statement that was searched, in a file for --claim."""
     arguments = {
         "comparators": claim.against,
-        "where": [in_words(each) for each in (*claim.conditions, *claim.restrictions)],
+        "where": [in_words(each) for each in claim.conditions],
         "tuning": {name: str(value) for name, value in claim.tuning.items()},
         "parameters": parameters,
     }

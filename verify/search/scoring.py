@@ -64,7 +64,7 @@ def score(statement: Statement, halved: Claim, batch: Batch, run: Run) -> Scores
     """`halved` is one of `yardsticks.halvings`."""
     values = batch.values | _measured(statement, batch, run)
     learner = (run.weights * run.losses).sum(axis=1)
-    unmet = batch.shortfall + shortfall(statement.claim.conditions, values)
+    unmet = batch.shortfall + shortfall(statement.claim.run_conditions, values)
     if isinstance(statement.claim, RoundInequality):
         return _tightest_cell(statement, batch, run, values | {"lhat_t": learner[:, None]}, unmet)
     gains = (learner[:, None] - run.losses) * batch.live[:, None]

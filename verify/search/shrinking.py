@@ -15,10 +15,12 @@ _WORK, _AUDIT_CELLS, _LINE_CELLS = 500_000, 2_500, 20
 _DENOMINATORS = (1, 2, 4, 10, 100, 10**3, 10**5)
 
 
-def shrink(statement: Statement, case: Case, has_time: Callable[[], bool]) -> Counterexample | None:
-    """None if the case itself is no counterexample."""
-    best, work, improved = certified(statement, case), 0, True
-    while best and improved:
+def shrink(
+    statement: Statement, case: Case, best: Counterexample, has_time: Callable[[], bool]
+) -> Counterexample:
+    """`best` is the case, certified."""
+    work, improved = 0, True
+    while improved:
         improved = False
         for simplify in (_simpler_losses, _simpler_values, _fewer_experts, _fewer_rounds):
             candidates = simplify(case)

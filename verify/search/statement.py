@@ -6,23 +6,26 @@ import copy
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from fractions import Fraction
 from typing import Any
 
 import sympy
 
-from regretlab.reference import formula
+from regretlab.reference import algebra, formula
+from regretlab.reference.algebra import to_float
 from regretlab.reference.algorithms.base import POSITIVE, UNIT, Algorithm, Domain
 from regretlab.reference.algorithms.generalized_share import GeneralizedShare
+from regretlab.reference.caching import cached_property
 from regretlab.reference.claims import Bound, BudgetedBound, Claim, RoundInequality
-from regretlab.reference.claims.base import LETTERS
+from regretlab.reference.claims.loss_classes import BINARY
+from regretlab.reference.claims.notation import LETTERS
 from regretlab.reference.errors import InputError
-from regretlab.reference.symbols import COMPARATOR_TOTALS, U0, k, m0, symbol, t
+from regretlab.reference.symbols import COMPARATOR_TOTALS, U0, k, letters_of, m0, symbol, t
 from regretlab.reference.theorems.corollary_2 import WindowBound
 from regretlab.reference.theorems.discounted import DiscountBound
 from regretlab.reference.tune import Family
-from regretlab.verify.search.arguments import equated, plain_letters, read_tunings, resolved, split_arguments
-from regretlab.verify.search.conjecture import Conjecture, in_words, narrowed
+from regretlab.verify.search.arguments import equated, read_tunings, resolved, split_arguments
+from regretlab.verify.search.conjecture import narrowed
 
 
 @dataclass(frozen=True)
@@ -60,8 +63,12 @@ class Statement:
         if any(value.has(k) for value in stated.values()):
             comparators = comparators or "paths"
         whole = narrowed(claim, comparators, conditions, constant)
-        equations = [*whole.conditions, *(whole.restrictions if isinstance(whole, Conjecture) else ())]
-        tuning = equated(equations, sample.parameter_names()) | dict(claim.tuning) | stated
+        whole.require_unambiguous(sample)
+        if not whole.losses.covers(Fraction(0), Fraction(1)) or whole.losses.kind == BINARY:
+            raise InputError(
+                f"the search tries every loss in [0, 1], but {claim.id} is stated for {whole.losses}"
+            )
+        tuning = equated(whole.conditions, sample.parameter_names()) | dict(claim.tuning) | stated
         statement = cls(whole, sample, form, resolved(tuning))
         statement._require_known_letters()
         return statement
@@ -98,7 +105,7 @@ class Statement:
     @property
     def limits(self) -> list[sympy.Rel]:
         """The conditions on the comparator."""
-        return self.claim.limits if isinstance(self.claim, Conjecture) else []
+        return self.claim.limits if isinstance(self.claim, Bound) else []
 
     @property
     def against(self) -> str:
@@ -108,30 +115,31 @@ class Statement:
     def letters(self) -> set[str]:
         """Every plain letter that the statement uses."""
         claim = self.claim
-        return plain_letters(claim.bound, claim.left, *claim.conditions, *self.limits, *self.tuning.values())
+        named = letters_of(claim.bound, claim.left, *claim.conditions, *self.limits, *self.tuning.values())
+        return {letter for letter in named if not letter.endswith("[]")}
 
     @cached_property
     def budgets(self) -> list[str]:
         claim = self.claim
         if isinstance(claim, BudgetedBound):
             return ["m0", "U0", *(["L0"] if claim.limits_loss else [])]
-        if isinstance(claim, Conjecture):
-            return [budget.name for budget in claim.budgets]
+        if isinstance(claim, Bound):
+            return claim.budgets
         return ["tau0"] if isinstance(claim, WindowBound) else []
 
     def span(self, name: str) -> tuple[float, float]:
         """The least and largest value that conditions such as `eta <= 1` leave a letter."""
         low, high = -math.inf, math.inf
-        for condition in (*self.claim.conditions, *self.limits):
+        for condition in (*self.claim.run_conditions, *self.limits):
             for each in (condition, condition.reversed):
-                if each.lhs == symbol(name) and each.rhs.is_number:
-                    low = max(low, float(each.rhs)) if each.rel_op in (">", ">=", "==") else low
-                    high = min(high, float(each.rhs)) if each.rel_op in ("<", "<=", "==") else high
+                if each.lhs == symbol(name) and not each.rhs.free_symbols:
+                    low = max(low, to_float(each.rhs)) if each.rel_op in (">", ">=", "==") else low
+                    high = min(high, to_float(each.rhs)) if each.rel_op in ("<", "<=", "==") else high
         return low, high
 
     def algorithm(self, values: Mapping[str, Any]) -> Algorithm:
         """At exact sizes, budgets and free parameters. A schedule is NAME / t^NAME_decay."""
-        numbers = {name: formula.substitute(value, values) for name, value in self.tuning.items()}
+        numbers = {name: algebra.substitute(value, values) for name, value in self.tuning.items()}
         numbers |= {name: formula.expression(values[name]) for name in self.free}
         for name in self.varying:
             numbers[name] /= t ** formula.expression(values[f"{name}_decay"])
@@ -141,7 +149,6 @@ class Statement:
 
     def __str__(self) -> str:
         claim, sample = self.claim, self.sample
-        name = sample.label if isinstance(sample, GeneralizedShare) else sample.name
         parameters = [f"{key} = {value}" for key, value in {**self.form, **self.tuning}.items()]
         for key, domain in self.free.items():
             schedule = f"{key}_t = {key}/t^a (a >= 0) for " if key in self.varying else ""
@@ -153,7 +160,7 @@ class Statement:
                 if claim.exp_concave
                 else "losses in [0, 1]"
             ),
-            f"for {name}{' with ' if parameters else ''}{', '.join(parameters)}",
+            f"for {sample.label}{' with ' if parameters else ''}{', '.join(parameters)}, from the uniform prior",
         ]
         if self.budgets and not isinstance(claim, DiscountBound):
             ordered = (
@@ -162,19 +169,30 @@ class Statement:
                 else ""
             )
             lines.append(f"for every positive {', '.join(self.budgets)}{ordered}")
-        particular = claim.requirements()[len(Claim.requirements(claim)) :]
-        if conditions := [*map(in_words, claim.conditions), *particular]:
-            lines.append(f"whenever {', '.join(conditions)}")
+        if isinstance(claim, DiscountBound):
+            lines.append("for every discount whose weights beta_t are 0 or 1")
+        if hypotheses := self._hypotheses():
+            lines.append(f"whenever {', '.join(hypotheses)}")
         switches = ", where k is its number of switches" if "k" in self.letters else ""
         return "\n".join([*lines, f"for {claim.scope}{switches}:", f"  {claim}"])
+
+    def _hypotheses(self) -> list[str]:
+        """The claim's own, and those that come with the algorithm or with the losses that are searched."""
+        hypotheses = self.claim.hypotheses()
+        if self.claim.exp_concave:
+            hypotheses.append("which here means eta <= 1/(2 x^2) for the largest forecast x")
+        for name, value in self.tuning.items():
+            domain = self.domains.get(name, Domain())
+            hypotheses += [f"{name} is {domain}"] if value.free_symbols and domain != Domain() else []
+        return list(dict.fromkeys(hypotheses + ["non-increasing eta_t"] * self.scheduled))
 
     def _require_known_letters(self) -> None:
         sample = self.sample
         known = {"d", "T", *self.budgets, *self.free}
         for name, value in self.tuning.items():
-            if unknown := plain_letters(value) - known - {"k", "t"}:
+            if unknown := set(letters_of(value)) - known - {"k", "t"}:
                 raise InputError(f"{name} = {value} uses {min(unknown)}, which has no value before the run")
-        if type(self.claim) not in (Conjecture, BudgetedBound, RoundInequality):
+        if type(self.claim) not in (Bound, BudgetedBound, RoundInequality):
             return
         known |= {name for name, value in self.tuning.items() if not value.has(t)} | self.derived.keys()
         known |= {"Z", "C"} if sample.is_a("shared-weights") or sample.is_a("uniform-past") else set()

@@ -9,6 +9,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from regretlab.reference import formula
+from regretlab.reference.algebra import to_float
 from regretlab.reference.algorithms import families
 from regretlab.reference.algorithms.base import NON_NEGATIVE, POSITIVE, UNIT, Algorithm, Domain
 from regretlab.reference.algorithms.generalized_share import GeneralizedShare
@@ -66,9 +67,11 @@ def variants(kind: Kind) -> dict[str, tuple[Any, ...]]:
     """The arguments that are choices: flags, and words that the module lists, as PASTS does for `past`."""
     if isinstance(kind, GeneralizedShare):
         return {}
-    module = sys.modules[kind.__module__]
+    modules = [sys.modules.get(each.__module__) for each in kind.__mro__]
     choices = {
-        each.name: (False, True) if each.type is bool else getattr(module, f"{each.name.upper()}S", ())
+        each.name: (False, True)
+        if each.type is bool
+        else next(filter(None, (getattr(module, f"{each.name.upper()}S", ()) for module in modules)), ())
         for each in fields(kind)
     }
     return {name: options for name, options in choices.items() if options}
@@ -95,11 +98,14 @@ def takes_any_losses(algorithm: Algorithm) -> bool:
 def as_floats(kind: Kind, name: str, value: Any, rounds: int, experts: int) -> Array:
     """A parameter's value, or its value in each round if it is a schedule."""
     if name not in schedules(kind):
-        return np.array(float(formula.expression(value)))
+        return np.array(to_float(formula.expression(value)))
     if isinstance(value, list):
         require_listed(name, tuple(value), rounds)
         return np.array(
-            [each if isinstance(each, float) else float(formula.expression(each)) for each in value[:rounds]]
+            [
+                each if isinstance(each, float) else to_float(formula.expression(each))
+                for each in value[:rounds]
+            ]
         )
     with working_precision(_SCHEDULE_BITS):
         return build(kind, {name: value}).sequences(BALLS, rounds, experts)[name][1:].astype(float)

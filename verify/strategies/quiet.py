@@ -1,63 +1,85 @@
-"""Hypothesis as a library: no folder left behind, and draws that depend on the seed alone."""
+"""Hypothesis as a library: no folder left behind, and draws that depend on the seed alone.
 
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+Its own generator also draws constants from whatever modules are imported, which differs between processes.
+So a strategy is driven here through `fuzz_one_input`, by bytes from a seeded source.
+"""
+
+import math
+import random
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from tempfile import TemporaryDirectory
-from typing import TypeVar
-from unittest import mock
+from typing import Any, TypeVar
 
 import hypothesis
-from hypothesis import HealthCheck, Phase, Verbosity, configuration
-from hypothesis.internal.conjecture import providers
+from hypothesis import HealthCheck, Verbosity, configuration
 from hypothesis.strategies import SearchStrategy
 
 Drawn = TypeVar("Drawn")
-_ONE_SEARCH_AT_A_TIME = threading.RLock()  # quieting is process-wide, and a Dask worker has several threads
+# More than any strategy here reads for one draw.
+_BYTES_A_DRAW = 4096
+# Once this share of the cases is drawn, every other one is a small change to a case that scored best.
+_EXPLORING_SHARE = 0.4
+_TRIES_A_CASE = 10
 
 
 class Enough(BaseException):
-    """Raised by a visitor to end a search early. Hypothesis would take an `Exception` for a failure."""
+    """Raised by a visitor to end a search early."""
 
 
 @contextmanager
 def quiet_hypothesis() -> Iterator[None]:
     """Keep Hypothesis from writing .hypothesis/ to the working directory, which `database=None` does not."""
-    before = vars(configuration).get("__hypothesis_home_directory")
-    with TemporaryDirectory(prefix="regretlab-") as folder, ExitStack() as stack:
+    before = configuration.storage_directory(intent_to_write=False).path
+    with TemporaryDirectory(prefix="regretlab-") as folder:
         configuration.set_hypothesis_home_dir(folder)
-        stack.callback(configuration.set_hypothesis_home_dir, before)
-        # Hypothesis also draws constants from whatever modules are imported, which differs between processes.
-        if hasattr(providers, "_get_local_constants"):
-            none = type(providers._local_constants)()
-            stack.enter_context(mock.patch.object(providers, "_get_local_constants", return_value=none))
-            providers.CONSTANTS_CACHE.cache.clear()
-        yield
+        try:
+            yield
+        finally:
+            configuration.set_hypothesis_home_dir(before)
 
 
-def explore(strategy: SearchStrategy[Drawn], visit: Callable[[Drawn], None], cases: int, seed: str) -> None:
-    """Show `visit` this many draws, whatever profile the host has loaded. It may steer with `target()`."""
+def explore(
+    strategy: SearchStrategy[Drawn],
+    visit: Callable[[Drawn], Mapping[str, float] | None],
+    cases: int,
+    seed: str,
+) -> None:
+    """Show `visit` this many distinct draws, or all that are found. It may steer by returning scores to raise."""
+    source, drawn = random.Random(seed), list[Any]()
 
-    @hypothesis.seed(seed)
     @hypothesis.settings(
-        max_examples=cases,
-        database=None,
-        deadline=None,
-        derandomize=False,
-        phases=(Phase.generate, Phase.target),
-        suppress_health_check=list(HealthCheck),
-        verbosity=Verbosity.quiet,
+        database=None, deadline=None, suppress_health_check=list(HealthCheck), verbosity=Verbosity.quiet
     )
     @hypothesis.given(strategy)
-    def search(drawn: Drawn) -> None:
-        visit(drawn)
+    def keep(value: Drawn) -> None:
+        drawn.append(value)
 
-    with _ONE_SEARCH_AT_A_TIME, quiet_hypothesis(), suppress(Enough):
-        search()
+    best: dict[str, tuple[float, bytes]] = {}
+    seen: set[bytes] = set()
+    with suppress(Enough):
+        for number in range(_TRIES_A_CASE * cases):
+            start = b""
+            if best and number % 2 and len(seen) >= _EXPLORING_SHARE * cases:
+                start = _mutated(source.choice(list(best.values()))[1], source)
+            used = keep.hypothesis.fuzz_one_input(start + source.randbytes(_BYTES_A_DRAW))  # type: ignore[attr-defined]
+            if used is not None and used not in seen:
+                seen.add(used)
+                for name, score in (visit(drawn[-1]) or {}).items():
+                    best[name] = max(best.get(name, (-math.inf, b"")), (score, used))
+            drawn.clear()
+            if len(seen) == cases:
+                return
+
+
+def _mutated(choices: bytes, source: random.Random) -> bytes:
+    changed = bytearray(choices)
+    for place in source.sample(range(len(changed)), min(len(changed), source.randint(1, 3))):
+        changed[place] = (changed[place] + source.choice([-1, 1, source.randrange(256)])) % 256
+    return bytes(changed)
 
 
 def sample(strategy: SearchStrategy[Drawn], cases: int, seed: str) -> list[Drawn]:
-    """Draws without the first, which is always the simplest possible."""
     drawn: list[Drawn] = []
-    explore(strategy, drawn.append, cases + 1, seed)
-    return drawn[1:] or drawn
+    explore(strategy, drawn.append, cases, seed)
+    return drawn

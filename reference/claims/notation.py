@@ -1,0 +1,87 @@
+"""The letters of a claim, and the reading of its formulas and conditions."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import sympy
+
+from regretlab.reference import algebra, formula
+from regretlab.reference.errors import InputError
+from regretlab.reference.symbols import COMPARATOR_TOTALS, letters_of, symbol, t
+
+TOTALS = frozenset(letter.name for letter in COMPARATOR_TOTALS)
+COMPARATOR_LETTERS = TOTALS | {"norm[]", "D[]"}
+ROUND_LETTERS = ("p_jt", "p_next", "v_jt", "v_next", "l_jt", "lhat_t", "N_t")
+PARAMETERS = ("eta", "alpha", "epsilon", "gamma")
+LETTERS = ("d", "T", *PARAMETERS, *map(str, COMPARATOR_TOTALS), "Z", "C", "m0", "U0", "L0")
+# What no parameter of a user's rule may be called in a formula.
+RESERVED = frozenset({*LETTERS, *ROUND_LETTERS, *formula.CONSTANTS, "R", "t", "tau0"}) - set(PARAMETERS)
+_IN_TEXT = (*LETTERS, *ROUND_LETTERS)
+_TYPESET = {
+    "u1": r"\|u_1\|",
+    "lhat_t": r"\hat{\ell}_t",
+    "l_jt": r"\ell_{j,t}",
+    "p_jt": "p_{j,t}",
+    "v_jt": "v_{j,t}",
+    "p_next": "p_{j,t+1}",
+    "v_next": "v_{j,t+1}",
+}
+
+
+def as_formula(given: Any) -> sympy.Expr:
+    """Text may use the usual letters. SymPy's own expressions may use any, and are matched by name."""
+    if not isinstance(given, sympy.Expr):
+        return formula.expression(given, _IN_TEXT)
+    rebuilt: sympy.Expr = algebra.substitute(given, {})
+    return rebuilt.replace(lambda part: isinstance(part, sympy.Sum), _over_t)
+
+
+def as_conditions(given: Any) -> tuple[sympy.Rel, ...]:
+    """From one condition or several, each text or SymPy's."""
+    if isinstance(given, str):
+        return formula.parse_conditions(given, _IN_TEXT)
+    if isinstance(given, sympy.Rel):
+        return (algebra.substitute(given, {}),)
+    if isinstance(given, sympy.And) or (isinstance(given, Iterable) and not isinstance(given, sympy.Basic)):
+        parts = given.args if isinstance(given, sympy.And) else given
+        return tuple(dict.fromkeys(each for part in parts for each in as_conditions(part)))
+    if given is True or given is sympy.true:
+        return ()
+    raise InputError(f"a condition compares two formulas, as in 'eta <= 1'; {given!r} does not")
+
+
+def require_plain_indices(node: sympy.Basic) -> None:
+    """Sums and sequences are evaluated only in these forms."""
+    for each in node.atoms(sympy.Sum):
+        ends = each.limits[0][1:]
+        is_single = len(each.limits) == 1 and not each.function.has(sympy.Sum)
+        if not is_single or each.variables != [t] or not all(_is_offset(end, "T", "d", "k") for end in ends):
+            raise InputError(
+                f"{each} cannot be evaluated: a sum has one index, holds no other sum, "
+                "and runs between whole numbers or T, d or k plus a whole number"
+            )
+    for each in node.atoms(sympy.Indexed):
+        if len(each.indices) != 1 or not _is_offset(each.indices[0], "t", "T"):
+            raise InputError(f"{each} cannot be evaluated: an index is a whole number, or t or T plus one")
+
+
+def in_words(condition: sympy.Rel) -> str:
+    """As `parse_conditions` reads it."""
+    return f"{condition.lhs} {condition.rel_op} {condition.rhs}"
+
+
+def typeset(node: sympy.Expr) -> str:
+    return str(sympy.latex(node, symbol_names={symbol(name): text for name, text in _TYPESET.items()}))
+
+
+def _over_t(total: sympy.Sum) -> sympy.Expr:
+    """A single sum with t as its index, whatever that was called."""
+    (index, *ends), *others = total.limits
+    if others or index == t or "t" in letters_of(total):
+        return total
+    return sympy.Sum(total.function.xreplace({index: t}), (t, *ends))
+
+
+def _is_offset(node: sympy.Expr, *names: str) -> bool:
+    offset, letter = node.as_coeff_Add()
+    return bool(offset.is_Integer) and (letter == 0 or (letter.is_Symbol and letter.name in names))
