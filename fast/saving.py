@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +18,7 @@ from regretlab.reference.algorithms import family
 from regretlab.reference.algorithms.base import Algorithm
 from regretlab.reference.algorithms.generalized_share import GeneralizedShare
 from regretlab.reference.errors import InputError
+from regretlab.reference.formula import expression
 from regretlab.reference.losses import LINEAR, Loss
 
 KIND, FORMAT = "regretlab-forecaster", 1
@@ -115,7 +117,7 @@ class Stored:
         settings = dict(self.saved["algorithm"])
         name = str(settings.pop("name", ""))
         if given is not None:
-            if (given.name, given.settings()) != (name, settings):
+            if (given.name, given.settings()) not in ((name, settings), (name, _respelled(given, settings))):
                 raise InputError(
                     f"the state is of {name} with {settings}, not {given.name} with {given.settings()}"
                 )
@@ -155,3 +157,12 @@ class Stored:
             own=parts["own"],
         )
         return Position(state, parts["pending"], parts["pending_rows"])
+
+
+def _respelled(algorithm: Algorithm, settings: dict[str, Any]) -> dict[str, Any]:
+    """Stored parameters as this release prints them."""
+    respelled = dict(settings)
+    for name in settings.keys() & algorithm.parameter_names():
+        with suppress(InputError):
+            respelled[name] = str(expression(settings[name], ("t", "d")))
+    return respelled

@@ -37,6 +37,11 @@ def applied(function: Callable[..., Any], *arguments: sympy.Expr) -> sympy.Expr:
     if function in (sympy.Add, sympy.Mul) or (function is sympy.Pow and arguments[1].is_Integer):
         return _bounded(function(*arguments))
     is_constant = not any(each.free_symbols for each in arguments)
+    if not is_constant and (function is sympy.Abs or (function is sympy.Pow and arguments[1].is_Rational)):
+        # A constant factor comes out, as it would in SymPy, so that stored formulas keep their spelling.
+        factor, rest = arguments[0].as_independent(*arguments[0].free_symbols, as_Add=False)
+        if not factor.is_Rational and (order := sign(factor)):
+            return sympy.Mul(*(applied(function, order * part, *arguments[1:]) for part in (factor, rest)))
     # SymPy would take the absolute value of a logarithm or a root for that of a complex number.
     hidden = [
         Held(each) if function in (sympy.Abs, sympy.sign) and not each.is_polynomial() else held(each)

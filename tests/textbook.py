@@ -2,6 +2,7 @@
 
 from fractions import Fraction
 from itertools import pairwise, product
+from typing import NamedTuple
 
 import mpmath
 from hypothesis import strategies as st
@@ -140,3 +141,89 @@ def intervals(rounds, experts):
 
 def entropy(x):
     return -sum(y * ln(y) for y in (x, 1 - x) if y)
+
+
+def rwm(losses, epsilon, linear=False, prior=None):
+    """p_1..p_{T+1}, from the weights w_i themselves."""
+    weights = [[real(mass) for mass in prior or [1] * len(losses[0])]]
+    for row in losses:
+        factors = [1 - real(epsilon) * real(x) if linear else (1 - real(epsilon)) ** real(x) for x in row]
+        weights.append([w * factor for w, factor in zip(weights[-1], factors, strict=True)])
+    return list(map(normalised, weights))
+
+
+class Layer(NamedTuple):
+    """One round of one Fixed Share learner inside auto."""
+
+    weights: list
+    losses: list
+    rate: object
+    share: object
+    prior: list
+
+    @property
+    def pre_weights(self):
+        return normalised([w * exp(-self.rate * z) for w, z in zip(self.weights, self.losses, strict=True)])
+
+    @property
+    def following(self):
+        return [
+            (1 - self.share) * v + self.share * mass
+            for v, mass in zip(self.pre_weights, self.prior, strict=True)
+        ]
+
+
+def auto(losses, prior=None):
+    """p_1..p_{T+1}; and by round the unit u_t, the master, and the learner with rate 1/sqrt(t).
+
+    This follows the listing in docs/forecasts.md line by line.
+    """
+    prior = normalised([real(mass) for mass in prior or [1] * len(losses[0])])
+    W, q, V = [prior] * 7, normalised([mp.mpf(1)] * 7), 1
+    s, largest, n, ranges, ps, rounds = 0, 0, 0, [0, 0], [prior], []
+    for t, row in enumerate(losses, 1):
+        excess = [real(Fraction(x) - Fraction(min(row))) for x in row]
+        ranges.append(max(excess))
+        median = sorted(ranges[-3:])[1]
+        n = n + 1 if s else 1
+        w = mp.mpf(1) / min(n, 10)
+        s = s ** (1 - w) * max(median, s / 1000, largest / 10**30) ** w if s else median
+        largest = max(largest, s)
+        u = max(s, ranges[-1] / min(5, mp.sqrt(t)))
+        z = [x / u if u else x for x in excess]
+        m = [dot(each, z) for each in W]
+        V += (max(m) - min(m)) ** 2
+        settings = [(real(c) / mp.sqrt(t), real("1/10000") / t) for c in ("1/2", 1, 2, 4)]
+        settings += [(real(c), real("1/100")) for c in ("1/8", "1/4", "1/2")]
+        learners = [Layer(each, z, *setting, prior) for each, setting in zip(W, settings, strict=True)]
+        master = Layer(q, m, 3 / mp.sqrt(V), real("1/100") / t, [mp.mpf(1) / 7] * 7)
+        W, q = [each.following for each in learners], master.following
+        ps.append([dot(q, column) for column in zip(*W, strict=True)])
+        rounds.append((u or mp.mpf(1), master, learners[1]))
+    return ps, rounds
+
+
+def auto_bound(rounds, path):
+    """The inequality of docs/forecasts.md, once for the master and once for the learner."""
+    total = 0
+    for place in (1, 2):
+        before = 0
+        for t, (record, expert) in enumerate(zip(rounds, path, strict=True)):
+            c, layer = record[0], record[place]
+            a, spread = c / layer.rate, max(layer.losses) - min(layer.losses)
+            b = a if t == 0 or expert != path[t - 1] else max(a - before, 0)
+            mass = layer.prior[expert if place == 2 else 0]
+            total += -b * ln(mass * layer.share) - a * ln(1 - layer.share) + c * layer.rate * spread**2 / 8
+            before = a
+    return total
+
+
+# p_1..p_{T+1} for each algorithm, from the losses and its arguments.
+ORACLES = {
+    "auto": lambda losses, **given: auto(losses, **given)[0],
+    "rwm": rwm,
+    **{
+        name: lambda losses, name=name, **given: run(name, losses, **given)[0]
+        for name in ("hedge", "fixed-share", "projected", "sparse-share", "past-posteriors", "time-varying")
+    },
+}

@@ -15,7 +15,8 @@ D[t] = sum_j (u_jt - u_j,t-1)_+, m = sum_{t>=2} D[t] and K = U - u1 - m. h is th
 In round t the learner loses lhat_t and expert j loses l_jt. Its weight is p_jt and its pre-weight v_jt;
 p_next and v_next are those of round t + 1, and N_t normalises the loss update.
 Z = max_t Z_t and C are those of update (11). delta bounds what rounding adds to a round's regret.
-Losses of range S are divided by S, eta is multiplied by S, and so is the bound."""
+Losses of range S are divided by S, eta is multiplied by S, and so is the bound. Each round is first shifted
+into [0, S], unless the claim is stated for non-negative losses. On forecasts, the loss must be convex."""
 
 
 def described(claim: Claim) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import os
 import sys
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from typing import TypeVar
@@ -49,6 +50,8 @@ def spread(
             initializer=_end_with_parent,
             initargs=(os.getpid(),),
         )
+        # A worker that has compiled much looks like a leak to joblib, which replaces it and loses nothing.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs", module="joblib")
         yield from pool(joblib.delayed(work)(job) for job in jobs)
 
 

@@ -39,7 +39,9 @@ from regretlab.reference.symbols import (
 
 # The trace holds each round less its least loss: the floor, and the excesses and normaliser above it.
 # No parameter can have these names.
-floor, expert_excess, learner_excess, shifted_N = map(symbol, ("min l", "l - min l", "lhat - min l", "N'"))
+floor, expert_excess, learner_excess, shifted_N = map(
+    symbol, ("(min l)", "(l - min l)", "(lhat - min l)", "N'")
+)
 
 
 class _Reduced(NamedTuple):

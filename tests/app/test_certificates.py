@@ -14,6 +14,7 @@ from regretlab.certificates.notation import digest
 from regretlab.reference import theorems
 from regretlab.reference.algorithms import families
 from regretlab.reference.claims import Bound, Finding
+from regretlab.reference.comparator import Comparator
 
 FIXTURE = Path(__file__).with_name("certificate-format-1.json")
 FILES = {
@@ -182,6 +183,62 @@ def test_a_fault_in_the_programme_is_caught_by_the_formula(monkeypatch):
     monkeypatch.setattr(Bound, "decide", flattering)
     written("audit losses.csv --claim theorem-2")
     assert "the formula on this witness" in str(certificates.recheck("c.json"))
+
+
+WRONG_INSTANCES = {
+    "range": (Bound("x", "U - L"), [[5, 6], [6, 5]], {}, "judged on losses from 5 to 6"),
+    "sign": (Bound("x", "U", non_negative=True, losses=(-1, 1)), [[-1, 0]], {}, "non-negative"),
+    "condition": (Bound("x", "U", conditions="eta < 1"), [[0, 1]], {}, "it needs eta < 1"),
+    "tuning": (Bound("x", "U", tuning={"eta": "1/T"}), [[0, 1]] * 2, {}, "it needs eta == 1/T"),
+    "convexity": (Bound("x", "U"), [[-1, 1]], {"outcomes": [0], "loss": "(x*x - 1 + y)**2"}, "not convex"),
+    "exp-concavity": (
+        Bound("x", "U", exp_concave=True),
+        [[0, 1]],
+        {"outcomes": [0], "gradient": False},
+        "not exp-concave",
+    ),
+}
+
+
+@pytest.mark.parametrize("fault", WRONG_INSTANCES)
+def test_an_audit_that_ignores_a_hypothesis_is_caught_by_the_definitions(fault, monkeypatch):
+    claim, losses, options, message = WRONG_INSTANCES[fault]
+    monkeypatch.setattr(Bound, "instance", lambda self, evidence: evidence)
+    options = options | {"claims": claim}
+    certificates.save(
+        "c.json",
+        [certificates.record_audit(verify.audit(FixedShare(1, "0.1"), losses, **options), losses, options)],
+    )
+    assert message in str(certificates.recheck("c.json"))
+
+
+def test_an_audit_that_misses_a_comparator_is_caught_by_the_definitions(monkeypatch):
+    monkeypatch.setattr(Bound, "decide", lambda self, evidence: self.on(evidence, ()))
+    losses, options = [[0, 1]] * 3, {"claims": Bound("x", "sqrt(U)/9")}
+    certificates.save(
+        "c.json",
+        [certificates.record_audit(verify.audit(FixedShare(1, "0.1"), losses, **options), losses, options)],
+    )
+    assert "the comparator of the static regret violates it" in str(certificates.recheck("c.json"))
+
+
+def test_a_fault_in_a_comparators_totals_is_caught_by_the_definitions(monkeypatch):
+    totals = Comparator.totals
+    monkeypatch.setattr(Comparator, "totals", lambda self, losses: totals(self, losses) | {"n": Fraction(2)})
+    losses, options = [[0, 1]] * 3, {"claims": Bound("x", "n", against="fixed")}
+    certificates.save(
+        "c.json",
+        [certificates.record_audit(verify.audit(FixedShare(1, "0.1"), losses, **options), losses, options)],
+    )
+    assert "its definition in mpmath differs" in str(certificates.recheck("c.json"))
+
+
+def test_format_1_stands_only_where_its_verdicts_on_users_claims_were_right():
+    result = certificates.recheck(FIXTURE.with_name("certificate-format-1-users-claims.json"))
+    wrong = {fault.partition(":")[0] for fault in result.faults}
+    titles = [summary.partition(":")[0] for summary in result.summaries]
+    assert wrong == {f"audit {number}" for number, title in enumerate(titles, 1) if title.startswith("wrong")}
+    assert (len(wrong), len(titles), result.doubts) == (2, 6, [])
 
 
 def test_a_fault_in_the_balls_is_caught_by_mpmath(monkeypatch):

@@ -53,7 +53,7 @@ def test_the_statement_is_printed_in_full():
         "  for every d >= 2, T >= 1 and losses in [0, 1]",
         "  for fixed-share with eta = 1/T, every alpha between 0 and 1, from the uniform prior",
         "  for every positive U0",
-        "  whenever alpha < 1/2",
+        "  whenever alpha < 1/2, eta is greater than 0",
         "  for every u in R_+^(d x T) with U <= U0:",
         "    R <= U0",
     ]

@@ -19,6 +19,7 @@ ADVERSARIES = [
     "recurring_experts",
     "dormancy",
     "adaptive",
+    "ambush",
     "ties",
     "tiny_gaps",
     "losses",

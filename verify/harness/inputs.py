@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 from hypothesis import strategies as st
 
+from regretlab.reference import tune
+from regretlab.reference.budget import Budget
 from regretlab.reference.claims import Claim
 from regretlab.reference.shapes import Array
 from regretlab.verify import strategies
 from regretlab.verify.cases import Case, plain
 from regretlab.verify.strategies import parameters as described
-from regretlab.verify.strategies.adversaries import led_by
+from regretlab.verify.strategies.adversaries import ambushed, led_by
 from regretlab.verify.strategies.parameters import GREATEST_RATE, LEAST_RATE, LEAST_SHARE, Kind
 
 # Rounds and experts. They are few, because JAX compiles anew for each d and each bucket of lengths.
@@ -61,7 +63,7 @@ def extremes(kind: Kind) -> Iterator[Case]:
         yield _case(kind, led_by(np.arange(1_000) >= 400, 2), variant, eta=25, alpha=0)
 
 
-def openings(kind: Kind, purpose: str) -> Iterator[Case]:
+def openings(kind: Kind, claims: Sequence[Claim], purpose: str) -> Iterator[Case]:
     """Run-offs, which reach every claim however few cases are drawn.
 
     On a long one at a small rate, the price of entering an expert is paid almost in full.
@@ -76,8 +78,25 @@ def openings(kind: Kind, purpose: str) -> Iterator[Case]:
             yield from (
                 Case(short, variant, each) for each in _tuning_questions(len(short), 1, len(short), "1/4")
             )
+            if any(claim.tuning for claim in claims):
+                yield from _ambushes(kind, variant)
         else:
             yield Case(short, _case(kind, short, variant).parameters, _scored_against([0.0] * len(short)))
+
+
+def _ambushes(kind: Kind, variant: dict[str, Any]) -> Iterator[Case]:
+    """The corollaries come near their bounds only once an expert has been buried, and in long games."""
+    buried, d = 100, 20
+    for T, small_loss, run_off in ((300, None, 10), (2_000, 100, 30)):
+        algorithm = tune.for_budget(d, Budget(1, T, small_loss), family=kind, **variant)
+        losses = ambushed(algorithm, buried + T, d, buried, run_off, singly=small_loss is not None)
+        yield Case(
+            losses, variant, {"budget": {"m0": 1, "U0": T, "L0": small_loss}, "window": T, "switches": 0}
+        )
+        if small_loss is None:
+            yield Case(
+                losses, variant, {"tune_for": "discount", "discount": [0] * buried + [1] * T, "switches": 0}
+            )
 
 
 @st.composite

@@ -113,7 +113,7 @@ def work(job: Job) -> SelfCheck:
     if job.purpose == AGREEMENT:
         fixed, strategy = inputs.extremes(job.kind), inputs.for_agreement(job.kind)
     else:
-        fixed = inputs.openings(job.kind, job.purpose)
+        fixed = inputs.openings(job.kind, job.claims, job.purpose)
         strategy = inputs.for_claims(job.kind, job.claims, job.purpose)
 
     def visit(case: Case) -> dict[str, float]:

@@ -4,6 +4,8 @@ Each draws a few whole numbers and expands them, so a table of thousands of roun
 Every cell is a short binary fraction, so the float and the exact reference see the same number.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from hypothesis import strategies as st
 
@@ -110,17 +112,59 @@ def adaptive(
     """Looks at the algorithm's weights each round, and makes the heaviest experts lose. Long runs repeat."""
     T, d = shape(draw, rounds, experts)
     struck, watched = draw(st.sampled_from([0.5, 0.0, 0.9, 0.99])), min(T, _ROUNDS_WATCHED)
-    table, names = np.zeros((watched, d), int), default_names(d)
+
+    def strike(t: int, weights: Array) -> Array:
+        order = np.argsort(-weights, kind="stable")
+        heaviest = 1 + np.searchsorted(np.cumsum(weights[order]), struck)
+        return np.isin(np.arange(d), order[: min(heaviest, d - 1)])
+
+    return _against(algorithm, watched, d, strike)[np.arange(T) % watched]
+
+
+def ambushed(
+    algorithm: Algorithm | None, rounds: int, experts: int, buried: int, run_off: int, singly: bool = False
+) -> Array:
+    """Expert 1 alone loses for `buried` rounds, and alone does not in the last `run_off`.
+
+    In between it climbs back, paying the price of entering, and then takes turns with the others: with all of
+    them together, or `singly`, the heaviest expert losing alone. That is where the proofs are tight.
+    """
+    first = np.arange(experts) == 0
+
+    def strike(t: int, weights: Array) -> Array:
+        if t <= buried or t > rounds - run_off:
+            return np.asarray(first == (t <= buried))
+        if singly and 2 * experts * weights[0] >= 1:
+            return np.asarray(np.arange(experts) == weights.argmax())
+        return np.asarray(first == (weights[0] > 1 / 2))
+
+    return _against(algorithm, rounds, experts, strike)
+
+
+@st.composite
+def ambush(
+    draw: st.DrawFn, rounds: Size = ROUNDS, experts: Size = EXPERTS, algorithm: Algorithm | None = None
+) -> Array:
+    """`ambushed`, with phases of any length. Long runs repeat."""
+    T, d = shape(draw, rounds, experts)
+    watched = min(T, _ROUNDS_WATCHED)
+    buried, run_off = (watched * draw(st.integers(0, _GRID // 2)) // _GRID for _ in range(2))
+    table = ambushed(algorithm, watched, d, buried, run_off, draw(st.booleans()))
+    return table[np.arange(T) % watched]
+
+
+def _against(
+    algorithm: Algorithm | None, rounds: int, experts: int, strike: Callable[[int, Array], Array]
+) -> Array:
+    """`strike` sees each round and its weights, and says who loses."""
+    table, names = np.zeros((rounds, experts), int), default_names(experts)
     with working_precision(_WATCHING_BITS):
-        learner = learner_for(algorithm or FixedShare(eta=1, alpha="1/16"), BALLS, watched, d)
+        learner = learner_for(algorithm or FixedShare(eta=1, alpha="1/16"), BALLS, rounds, experts)
         state = learner.init()
         for t, row in enumerate(table, 1):
-            weights = (state.x / state.total).astype(float)
-            order = np.argsort(-weights, kind="stable")
-            heaviest = 1 + np.searchsorted(np.cumsum(weights[order]), struck)
-            row[order[: min(heaviest, d - 1)]] = 1
+            row[:] = strike(t, (state.x / state.total).astype(float))
             state, _ = learner.step(state, learner.decays(Table(row[None], 1, names), t)[0])
-    return table[np.arange(T) % watched].astype(np.float64)
+    return table.astype(np.float64)
 
 
 @st.composite
@@ -152,11 +196,12 @@ def _episodes(draw: st.DrawFn, rounds: Size, experts: Size) -> Array:
 def losses(
     rounds: Size = ROUNDS, experts: Size = EXPERTS, algorithm: Algorithm | None = None
 ) -> st.SearchStrategy[Array]:
-    """A (T, d) array of float64 from any adversary. The adaptive one plays against `algorithm`."""
+    """A (T, d) array of float64 from any adversary. The adaptive ones play against `algorithm`."""
     oblivious = (cells, run_off, turn_taking, dormancy, regime_switches, recurring_experts, noise, ties)
     return st.one_of(
         *(kind(rounds, experts) for kind in (*oblivious, tiny_gaps, _episodes)),
         adaptive(rounds, experts, algorithm),
+        ambush(rounds, experts, algorithm),
     )
 
 

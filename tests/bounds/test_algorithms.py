@@ -1,0 +1,97 @@
+"""For each algorithm of the catalogue: the reference is its textbook form, and fast agrees with the reference."""
+
+from fractions import Fraction
+
+import numpy as np
+import pytest
+import textbook
+from hypothesis import Phase, example, given, settings
+from hypothesis import strategies as st
+from support import encloses
+from textbook import dot, ln, mp
+
+from regretlab import Auto, fast, reference, verify
+from regretlab.reference.algorithms import families
+from regretlab.verify import strategies, tolerances
+
+# JAX compiles anew for each number of experts and each bucket of lengths, so the quick profile keeps to few.
+IS_QUICK = settings.default.derandomize
+ROUNDS = st.integers(1, 16) if IS_QUICK else st.integers(1, 16) | st.integers(1, 250)
+EXPERTS = st.sampled_from([2, 5] if IS_QUICK else [1, 2, 3, 5, 12, 100])
+every_algorithm = pytest.mark.parametrize("name", families())
+
+
+@every_algorithm
+@given(data=st.data())
+def test_fast_agrees_with_the_reference(name, data):
+    T, d = data.draw(ROUNDS), data.draw(EXPERTS)
+    algorithm = data.draw(strategies.algorithms(name, rounds=T, experts=d))
+    losses = data.draw(strategies.losses(T, d, algorithm))
+    exact, quick = (
+        reference.run(algorithm, losses, digits=18, numbers="certified"),
+        fast.run(algorithm, losses),
+    )
+    rate, least = tolerances.rates(algorithm, losses).max(), tolerances.least_prior_of(algorithm, d)
+    allowed = verify.tolerance(T, rate, loss_range=losses.max(), least_prior=least)
+    floor = tolerances.absolute_tolerance(float)
+    np.testing.assert_allclose(quick.weights, exact.weights.astype(float), rtol=allowed, atol=floor)
+    np.testing.assert_allclose(quick.losses, exact.losses.astype(float), rtol=0, atol=allowed * losses.max())
+
+
+@every_algorithm
+@settings(max_examples=settings.default.max_examples // 2)
+@given(data=st.data())
+def test_the_reference_is_the_textbook_algorithm(name, data):
+    T, d = data.draw(st.integers(1, 14)), data.draw(st.integers(1, 4))
+    drawn = strategies.arguments(name, rounds=T, experts=d, extreme=False)
+    # The oracle takes a schedule as a list, not as a formula.
+    arguments = data.draw(
+        drawn.filter(lambda each: not any(isinstance(each.get(key), str) for key in ("eta", "alpha")))
+    )
+    losses = data.draw(strategies.losses(T, d)).tolist()
+    weights = reference.run(families()[name](**arguments), losses, digits=50, numbers="certified").weights
+    expected = textbook.ORACLES[name](losses, **arguments)
+    for ball, value in zip(weights.flat, (each for row in expected for each in row), strict=True):
+        assert abs(mp.mpf(ball.mid().str(60, radius=False)) - value) <= 1e-45 * value
+
+
+@st.composite
+def rescaled_losses(draw):
+    """auto's scale has to follow sudden changes, which losses in [0, 1] alone would not show."""
+    T, d = draw(st.integers(1, 30)), draw(st.integers(1, 4))
+    scales = draw(st.lists(st.sampled_from([1.0, 2.0**-40, 64.0, 0.0]), min_size=1, max_size=4))
+    return (draw(strategies.losses(T, d)) * np.array(scales)[np.arange(T) * len(scales) // T, None]).tolist()
+
+
+@given(losses=rescaled_losses(), data=st.data())
+def test_the_bound_of_auto_is_the_one_that_is_proved(losses, data):
+    T, d = len(losses), len(losses[0])
+    prior = data.draw(st.sampled_from([None, [5, 1, 2, 1][:d]]))
+    path = data.draw(strategies.corner_paths(T, d)).argmax(axis=1).tolist()
+    ps, rounds = textbook.auto(losses, prior)
+    (result,) = verify.audit(Auto(prior=prior), losses, claims="auto", comparator=path).claims
+    regret = sum(dot(p, row) - row[expert] for p, row, expert in zip(ps, losses, path, strict=False))
+    assert encloses(result.comparator.regret, regret, Fraction(1, 10**40))
+    assert encloses(result.comparator.bound, textbook.auto_bound(rounds, path), Fraction(1, 10**40))
+
+
+def check_the_step_of_auto(factor):
+    """Hoeffding's step, which the bound of auto sums over rounds for its master and for one learner."""
+
+    @settings(phases=[Phase.explicit, Phase.generate], report_multiple_bugs=False)
+    @example(losses=[[0, 1], [1, 0]] * 15)
+    @given(losses=rescaled_losses())
+    def test(losses):
+        for _, *layers in textbook.auto(losses)[1]:
+            for layer in layers:
+                gap = dot(layer.weights, layer.losses) - layer.losses[0]
+                gap -= ln(layer.pre_weights[0] / layer.weights[0]) / layer.rate
+                assert gap <= factor * layer.rate * (max(layer.losses) - min(layer.losses)) ** 2 / 8 + 1e-50
+
+    test()
+
+
+def test_the_step_of_auto_holds_and_has_power():
+    check_the_step_of_auto(1)
+    with pytest.raises(AssertionError):
+        check_the_step_of_auto(0.98)
