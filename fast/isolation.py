@@ -7,16 +7,21 @@ import jax
 
 
 @contextmanager
+def lenient() -> Iterator[None]:
+    """Rules use -inf for the logarithm of 0, and combine arrays as NumPy does."""
+    with jax.debug_infs(False), jax.numpy_dtype_promotion("standard"), jax.numpy_rank_promotion("allow"):
+        yield
+
+
+@contextmanager
 def isolated() -> Iterator[None]:
-    """Runs use NaN for a missing cell and -inf for the logarithm of 0, and they take NumPy arrays as they come."""
+    """Whole runs also use NaN for a missing cell, and take NumPy arrays as they come."""
     with (
+        lenient(),
         jax.core.eval_context(),
         jax.enable_x64(True),
         jax.debug_nans(False),
-        jax.debug_infs(False),
         jax.disable_jit(False),
-        jax.numpy_dtype_promotion("standard"),
-        jax.numpy_rank_promotion("allow"),
         jax.transfer_guard("allow"),
     ):
         yield

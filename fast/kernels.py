@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from regretlab.fast.isolation import lenient
 from regretlab.fast.rules import rule_for
 from regretlab.fast.rules.base import State
 from regretlab.fast.spaces import LOGS, Array
@@ -17,6 +18,7 @@ from regretlab.reference.algorithms.base import Algorithm
 from regretlab.reference.errors import InputError
 
 
+@lenient()
 def init(algorithm: Algorithm, experts: int, dtype: Any = None, rounds: int | None = None) -> State:
     """The state before round 1. A rule that keeps its whole history needs room for `rounds`."""
     rule = rule_for(algorithm)
@@ -26,11 +28,13 @@ def init(algorithm: Algorithm, experts: int, dtype: Any = None, rounds: int | No
     return rule.init(LOGS, prior, rounds or 0)
 
 
+@lenient()
 def weights(state: State) -> Array:
     """The weights to play next."""
     return LOGS.proportions(state.weights)
 
 
+@lenient()
 def step(algorithm: Algorithm, state: State, losses: Array, **parameters: Array) -> tuple[State, Array]:
     """The state after one round's losses, and the learner's loss in that round."""
     rule, losses = rule_for(algorithm), jnp.asarray(losses, state.t.dtype)
@@ -43,6 +47,7 @@ def step(algorithm: Algorithm, state: State, losses: Array, **parameters: Array)
     return rule.step(LOGS, state, rule.decay(LOGS, losses, values), values), (weights(state) * losses).sum()
 
 
+@lenient()
 def scan(algorithm: Algorithm, losses: Array, **parameters: Array) -> tuple[Array, Array, State]:
     """A whole run: T + 1 rows of weights, the learner's T losses, and the last state.
 

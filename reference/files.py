@@ -61,7 +61,7 @@ def replacing(path: str | Path, like: str | Path | None = None) -> Iterator[Bina
         draft.unlink(missing_ok=True)
 
 
-def copy_access(model: Path, path: Path) -> None:
+def copy_access(model: Path, path: Path, adding: int = 0) -> None:
     """The permissions, and as much of the ownership as this user may give away."""
     if not model.exists():
         return
@@ -70,7 +70,7 @@ def copy_access(model: Path, path: Path) -> None:
         with suppress(OSError):
             os.chown(path, owner, status.st_gid)
             break
-    path.chmod(stat.S_IMODE(status.st_mode))
+    path.chmod(stat.S_IMODE(status.st_mode) | adding)
 
 
 def clear_drafts(target: Path) -> None:

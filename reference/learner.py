@@ -9,7 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regretlab.reference import progress
-from regretlab.reference.algorithms.base import Algorithm, Mixing, failure_of, require_weights
+from regretlab.reference.algorithms.base import (
+    Algorithm,
+    Mixing,
+    failure_of,
+    lent,
+    read_only,
+    require_weights,
+)
 from regretlab.reference.arithmetic import Value
 from regretlab.reference.caching import cached_property
 from regretlab.reference.checked import (
@@ -91,15 +98,17 @@ def _users_mixing(
     try:
         with guard():
             mixing = algorithm.mixing(
-                own, lend(prior), {name: lend(each) for name, each in sequences.items()}
+                own, read_only(lend(prior)), {name: lend(each) for name, each in sequences.items()}
             )
     except UndecidedComparison as error:
         raise undecided_comparison(error, algorithm.label, 1) from None
 
     def psi(y: Array, total: Value, memory: Any, t: int) -> tuple[Array, Any]:
+        if algorithm.is_users_class:  # as `fast` shows them to it
+            y, total = y / total, numbers.one
         try:
             with guard():
-                x, memory = mixing.psi(lend(y), lend(total), memory, t)
+                x, memory = mixing.psi(lend(y), lend(total), lent(memory), t)
         except UndecidedComparison as error:
             raise undecided_comparison(error, algorithm.label, t) from None
         if algorithm.is_users_class:

@@ -6,7 +6,7 @@ from typing import Any
 
 from regretlab.reference import algebra, formula
 from regretlab.reference.algorithms import family as family_named
-from regretlab.reference.algorithms.base import Algorithm, Target
+from regretlab.reference.algorithms.base import Algorithm, Target, failure_of
 from regretlab.reference.algorithms.fixed_share import FixedShare, alpha_from_share
 from regretlab.reference.algorithms.generalized_share import GeneralizedShare
 from regretlab.reference.budget import Budget
@@ -50,7 +50,12 @@ class Recipe:
             if "alpha" in given:
                 raise InputError("share is Herbster and Warmuth's form of alpha; give one of the two")
             given["alpha"] = alpha_from_share(given.pop("share"), target.experts)
-        return kind.tuned(target, **given)
+        if isinstance(kind, GeneralizedShare) or kind.is_built_in():
+            return kind.tuned(target, **given)
+        with failure_of(f"building {kind.__name__}"):
+            algorithm = kind.tuned(target, **given)
+        algorithm.require_rebuildable()
+        return algorithm
 
 
 def _at(name: str, value: Any, sizes: Mapping[str, int]) -> Any:

@@ -3,7 +3,9 @@
 import importlib.util
 import sys
 from contextlib import redirect_stdout, suppress
+from itertools import takewhile
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from regretlab.reference import algorithms, theorems
@@ -28,12 +30,17 @@ def load(reference: str, *, stays_imported: bool = False) -> Any:
     if not Path(file).is_file():
         raise InputError(f"{file}: no such file")
     path = Path(file).resolve()
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))  # so that it can import its neighbours
-    spec = importlib.util.spec_from_file_location(_module_name(path), path)
-    assert spec is not None
-    module, earlier = importlib.util.module_from_spec(spec), sys.modules.get(spec.name)
-    sys.modules[spec.name] = module
+    packages = list(takewhile(lambda folder: (folder / "__init__.py").is_file(), path.parents))
+    for folder in map(str, (path.parent, path.parents[len(packages)])):
+        if folder not in sys.path:
+            sys.path.append(folder)  # so that it can import its neighbours
+    own_name = ".".join([*(folder.name for folder in reversed(packages)), path.stem])
+    is_free = _is_free(own_name, path, bool(packages))
+    module = ModuleType(own_name if is_free or stays_imported else f"regretlab_plugin_{path.stem}")
+    module.__file__, module.__package__ = str(path), own_name.rpartition(".")[0] if packages else ""
+    earlier = sys.modules.get(module.__name__)
+    if is_free or earlier is None:
+        sys.modules[module.__name__] = module
     try:
         with redirect_stdout(sys.stderr):
             # From the source, never from cached bytecode: a certificate names the file by its hash.
@@ -43,22 +50,22 @@ def load(reference: str, *, stays_imported: bool = False) -> Any:
         raise InputError(f"{file} failed to load: {type(error).__name__}: {error}") from error
     finally:
         if earlier is not None:
-            sys.modules[spec.name] = earlier
-        elif not stays_imported:
-            sys.modules.pop(spec.name, None)
+            sys.modules[module.__name__] = earlier
+        elif not (stays_imported and is_free):
+            sys.modules.pop(module.__name__, None)
     if name not in vars(module):
         raise InputError(f"{file} defines no {name}")
     return vars(module)[name]
 
 
-def _module_name(path: Path) -> str:
-    """The name that the user's own import gives it, unless that belongs to another module."""
+def _is_free(name: str, path: Path, in_package: bool) -> bool:
+    """Whether the name that the user's own import gives the file belongs to no other module."""
     importlib.invalidate_caches()
     with suppress(ImportError, ValueError):
-        found = importlib.util.find_spec(path.stem) if "." not in path.stem else None
-        if found and found.origin and Path(found.origin).resolve() == path:
-            return path.stem
-    return f"regretlab_plugin_{path.stem.replace('.', '_')}"
+        found = importlib.util.find_spec(name.partition(".")[0])
+        top = path.parents[name.count(".") - 1] / "__init__.py" if in_package else path
+        return bool(found and found.origin and Path(found.origin).resolve() == top)
+    return False
 
 
 def family(text: str) -> type[Algorithm] | GeneralizedShare:

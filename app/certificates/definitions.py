@@ -16,7 +16,7 @@ import sympy
 
 from regretlab.certificates.crosscheck import Crosscheck, exactly
 from regretlab.reference.caching import cached_property
-from regretlab.reference.claims import Bound, BudgetedBound, Claim, RoundInequality
+from regretlab.reference.claims import Bound, BudgetedBound, Claim, RoundInequality, Status
 from regretlab.reference.claims.loss_classes import ANY_RANGE, BINARY
 from regretlab.reference.claims.notation import COMPARATOR_LETTERS, in_words
 from regretlab.reference.comparator import Comparator
@@ -65,7 +65,8 @@ class Instance:
             yield f"{algorithm.label} does not play the same weights on shifted losses"
         if self.scale != 1:
             named = {letter.removesuffix("[]") for letter in claim.letters}
-            if claim.losses.kind != ANY_RANGE and not algorithm.follows_scale:
+            is_theorem = claim.losses.kind == ANY_RANGE and claim.status != Status.CONJECTURE
+            if not (is_theorem or algorithm.follows_scale):
                 yield f"{algorithm.label} is not known to play the same weights on rescaled losses"
             if algorithm.rate_names and not named & algorithm.rate_names:
                 yield "it does not name the rate, which rescaling the losses changes"
@@ -78,7 +79,7 @@ class Instance:
             within = min(lows) >= 0 and max(highs - lows) <= 1
         else:
             within = claim.losses.covers(min(lows), max(highs))
-        if not within:
+        if not within or (claim.non_negative and min(lows) < 0):
             judged = f"{float(min(lows)):.6g} to {float(max(highs)):.6g}"
             yield f"it is stated for {claim.losses}, but was judged on losses from {judged}"
 
@@ -204,6 +205,8 @@ class Instance:
                 | {"d": 1 / prior[comparator.experts[column]]}
                 for column in used
             ]
+            if len(parts) > 1:  # a switch is charged to the expert that it enters
+                parts = [part | {"k": part["m"]} for part in parts]
             value = sum(self._value(self.claim.bound, part) for part in parts)
             if len(parts) > 1:
                 value -= (len(parts) - 1) * self._value(self.claim.bound, self._totals(0 * u, comparator))

@@ -10,9 +10,18 @@ import typer
 
 from regretlab.cli import audit, claims, falsify, recheck, run, tune, verify
 from regretlab.cli.grouping import grouped
-from regretlab.cli.terminal import complain
+from regretlab.cli.terminal import complain, dependable_streams
 from regretlab.reference.errors import InputError, PrecisionError
-from regretlab.reference.exit_status import BAD_INPUT, INTERNAL_ERROR, INTERRUPTED, TERMINATED, UNDECIDED
+from regretlab.reference.exit_status import (
+    BAD_INPUT,
+    CLOSED_PIPE,
+    INTERNAL_ERROR,
+    INTERRUPTED,
+    SIGNALLED,
+    UNDECIDED,
+)
+
+_ENDING_SIGNALS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
 
 app = typer.Typer(
     help="Checkable regret bounds for Fixed Share, Hedge and their relatives.",
@@ -35,27 +44,34 @@ for command in (
     app.command()(grouped(command))
 
 
-class _Terminated(BaseException):
-    """SIGTERM, as an exception, so that drafts are removed and child processes stopped on the way out."""
+class _Signalled(BaseException):
+    """A signal as an exception, so that drafts are removed and child processes stopped on the way out."""
 
 
-def _terminate(*_: object) -> None:
-    raise _Terminated
+def _raise_signalled(number: int, _: object) -> None:
+    raise _Signalled(number)
 
 
 def main() -> None:
     with ExitStack() as stack:
-        if threading.current_thread() is threading.main_thread():
-            stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, _terminate))
+        stack.enter_context(dependable_streams())
+        for number in _ENDING_SIGNALS if threading.current_thread() is threading.main_thread() else ():
+            if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+                stack.callback(signal.signal, number, signal.signal(number, _raise_signalled))
         try:
             _run()
-        except _Terminated:
-            sys.exit(TERMINATED)
+        except _Signalled as ending:
+            sys.exit(SIGNALLED + ending.args[0])
 
 
 def _run() -> None:
     try:
         app(prog_name="regretlab")
+    except SystemExit as ending:
+        # A reader that has left, such as `head`, is no error. Typer and Rich give it the status of a violation.
+        sys.exit(CLOSED_PIPE if isinstance(ending.__context__, BrokenPipeError) else ending.code)
+    except BrokenPipeError:
+        sys.exit(CLOSED_PIPE)
     except InputError as error:
         _fail(str(error), BAD_INPUT)
     except OSError as error:

@@ -163,7 +163,7 @@ def audit(
             jobs = jobs or 1
         audits = list(spread(_Work.run, work, jobs, scheduler))
     done = list(zip(all_series, audits, work, strict=True))
-    with terminal.then(lambda: _show(all_series, audits, several, as_json)):
+    with terminal.then(lambda: _show(all_series, audits, several, as_json), certificate, report):
         if certificate:
             _write_certificate(certificate, done, origins)
         if report:

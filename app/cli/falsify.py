@@ -130,7 +130,7 @@ def falsify(
             **vars(effort),
         )
     command = None
-    with terminal.then(lambda: _show(result, command, as_json)):
+    with terminal.then(lambda: _show(result, command, as_json), certificate, report):
         if result.counterexample:
             folder = save or Path(tempfile.mkdtemp(prefix="regretlab-counterexample-"))
             command = replay.save(

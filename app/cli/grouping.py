@@ -6,8 +6,6 @@ from dataclasses import is_dataclass
 from functools import wraps
 from typing import Any
 
-from regretlab.cli.terminal import leaving_on_closed_pipe
-
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:
     groups: dict[str, Any] = {}
@@ -25,8 +23,7 @@ def grouped(command: Callable[..., None]) -> Callable[..., None]:
             name: group(**{field: options.pop(field) for field in inspect.signature(group).parameters})
             for name, group in groups.items()
         }
-        with leaving_on_closed_pipe():
-            command(**options, **built)
+        command(**options, **built)
 
     call.__signature__ = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in flat])  # type: ignore[attr-defined]
     call.__annotations__ = {each.name: each.annotation for each in flat}

@@ -5,51 +5,48 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
 
-import typer
 from rich.console import Console
 
 from regretlab.reference import progress
 from regretlab.reference.errors import InputError
-from regretlab.reference.exit_status import CLOSED_PIPE
+from regretlab.reference.files import descriptor_of
 from regretlab.reference.wording import printable
 
 _PATIENCE_SECONDS = 0.5
 
 
 def complain(message: str) -> None:
-    print(f"regretlab: {printable(message)}", file=sys.stderr)
+    """A message that nobody can read must not change the exit status."""
+    with suppress(OSError):
+        print(f"regretlab: {printable(message)}", file=sys.stderr)
 
 
 @contextmanager
 def standard_output() -> Iterator[None]:
     """Around anything that writes a result."""
-    try:
-        yield
-        sys.stdout.flush()
-    except OSError as error:
-        if error.filename is not None:
-            raise
-        _discard_output()
-        raise
+    yield
+    sys.stdout.flush()
 
 
 @contextmanager
-def leaving_on_closed_pipe() -> Iterator[None]:
-    """A reader that has left, such as `head`, is not an error. Typer would give it the status of a violation."""
+def dependable_streams() -> Iterator[None]:
+    """Python has no stream for a closed descriptor, and changes the exit status if its last flush fails."""
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, Path(os.devnull).open("w"))  # noqa: SIM115
+    streams = sys.stdout, sys.stderr
     try:
         yield
-    except BrokenPipeError:
-        _discard_output()
-        raise typer.Exit(CLOSED_PIPE) from None
-
-
-def _discard_output() -> None:
-    """Or the last flush would fail again."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    finally:
+        for stream in streams:
+            try:
+                stream.flush()
+            except OSError:
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def show(renderable: Any) -> None:
@@ -67,15 +64,24 @@ def show_json(value: Any) -> None:
 
 
 @contextmanager
-def then(show_result: Callable[[], None]) -> Iterator[None]:
-    """Around the writing of files. A closed pipe then costs no file, and a full disk no result."""
+def then(show_result: Callable[[], None], *files: str | Path | None) -> Iterator[None]:
+    """Around the writing of these files. A closed pipe then costs no file, and a full disk no result.
+
+    If one of the files is standard output, the result goes to standard error.
+    """
+    is_taken = any(descriptor_of(file) == 1 for file in files if file)
+
+    def show_beside() -> None:
+        with redirect_stdout(sys.stderr if is_taken else sys.stdout):
+            show_result()
+
     try:
         yield
     except Exception:
         with suppress(OSError):
-            show_result()
+            show_beside()
         raise
-    show_result()
+    show_beside()
 
 
 @contextmanager

@@ -34,12 +34,16 @@ def tune(
         found = list(
             landscapes(file, source, rule.recipe, DEFAULT_SWITCHES if switches is None else switches)
         )
-    if report:
-        write_page(report, reports.tune_page(title_of(file), found))
     for note in found[0].notes:
         terminal.complain(note)
-    if as_json:
-        each = [landscape.to_json() for landscape in found]
-        terminal.show_json({"format": FORMAT, **({"landscapes": each} if source.by else each[0])})
-    else:
-        terminal.show("\n\n".join(map(landscape_text, found)))
+
+    def show() -> None:
+        if as_json:
+            each = [landscape.to_json() for landscape in found]
+            terminal.show_json({"format": FORMAT, **({"landscapes": each} if source.by else each[0])})
+        else:
+            terminal.show("\n\n".join(map(landscape_text, found)))
+
+    with terminal.then(show, report):
+        if report:
+            write_page(report, reports.tune_page(title_of(file), found))

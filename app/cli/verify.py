@@ -134,10 +134,14 @@ def verify(
             report = self_check(family, claims=claim, jobs=jobs, scheduler=scheduler, **search)
     if export:
         return terminal.show_json({"file": str(path)}) if as_json else terminal.show(str(path))
-    terminal.show_json(report.to_json()) if as_json else terminal.show(report.summary())
-    if report.failures and (save or not replay):
-        _save(report, save)
+    with terminal.then(lambda: _show(report, as_json), save):
+        if report.failures and (save or not replay):
+            _save(report, save)
     raise typer.Exit(report.exit_status)
+
+
+def _show(report: "Report", as_json: bool) -> None:
+    terminal.show_json(report.to_json()) if as_json else terminal.show(report.summary())
 
 
 def _given(**options: Any) -> list[str]:

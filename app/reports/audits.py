@@ -91,7 +91,7 @@ def falsify_page(result: Falsification) -> Page:
     verdict = {
         SOMETHING_WRONG: "Refuted: the counterexample is certified in ball arithmetic.",
         NOTHING_WRONG: f"Not refuted in {count(result.cases, 'case')}, which is no proof.",
-        UNDECIDED: "Undecided: the bound is exceeded in floats, but that could not be certified."
+        UNDECIDED: "Undecided: a case that fails in floats could not be certified."
         if result.unconfirmed
         else "Unchecked: no case met the conditions with a finite bound.",
     }[result.exit_status]

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import stat
 import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -47,7 +48,7 @@ def locked(path: str | Path) -> Iterator[None]:
         ) from None
     try:
         with suppress(OSError):  # a lock that root made must not shut out the state's owner
-            copy_access(Path(path), companions(path)[1])
+            copy_access(Path(path), companions(path)[1], adding=stat.S_IRUSR | stat.S_IWUSR)
         for written in (Path(path).resolve(), companions(path)[0]):
             clear_drafts(written)
         yield

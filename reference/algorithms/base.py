@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
 from fractions import Fraction
+from inspect import getattr_static
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -23,6 +24,18 @@ from regretlab.reference.table import Table
 
 # An int, Fraction, Decimal, str or SymPy expression when given; always SymPy's once validated.
 Parameter = Any
+
+_MIXING_AND_TRAITS = {
+    *("mixing", "measured", "name", "label"),
+    *("stays_rational", "follows_scale", "ignores_shifts", "updates_exponentially"),
+}
+# By a field's type. Commands, states and certificates give every argument as text.
+_READERS: dict[Any, Callable[[str], Any]] = {
+    "bool": lambda text: {"true": True, "false": False}[text.lower()],
+    "int": int,
+    "float": float,
+    "Fraction": fraction,
+}
 
 
 @dataclass(frozen=True)
@@ -101,35 +114,49 @@ class Algorithm:
     follows_scale: ClassVar[bool] = True
     # The parameters that stand for that rate.
     rate_names: ClassVar[frozenset[str]] = frozenset({"eta"})
-    # Whether it is a user's class with an update of its own.
-    is_users_class: ClassVar[bool] = False
+    # The methods and traits in which a user's class differs from the built-in one that it extends.
+    overridden: ClassVar[frozenset[str]] = frozenset()
 
     prior: Any = field(default=None, kw_only=True)
 
     def __init_subclass__(cls) -> None:
         """A user's subclass that changes its parent is another algorithm, and inherits nothing proved of it."""
-        parent = next(each for each in cls.__mro__ if each.__module__.startswith(__package__))
-        own = {name for each in cls.__mro__[: cls.__mro__.index(parent)] for name in vars(each)}
-        changed = {name for name in own if hasattr(parent, name) and not name.startswith("__")}
-        changed -= {"tuned", "tuned_by", "tuning_source", *(each.name for each in fields(parent))}
-        if parent is cls or not changed:
+        if cls.is_built_in():
             return
-        keeps_loss_update = not changed & {"decay", "rational_decay", "learner", "sequences"}
-        inherited = {
-            "name": cls.__name__,
-            "stays_rational": False,
-            "follows_scale": False,
-            "measured": Algorithm.measured,
-            **({} if keeps_loss_update else {"updates_exponentially": False, "ignores_shifts": False}),
-        }
-        for name, value in inherited.items():
-            if name not in own or (name == "name" and cls.name == getattr(parent, "name", None)):
+        parent, *older = (each for each in cls.__mro__[1:] if issubclass(each, Algorithm))
+        if not _differences(cls, parent):
+            return
+        cls.overridden = _differences(cls, next(each for each in (parent, *older) if each.is_built_in()))
+        unproved: dict[str, Any] = {"stays_rational": False, "follows_scale": False}
+        if not cls.changes_only_mixing():
+            unproved |= {"updates_exponentially": False, "ignores_shifts": False}
+        for name, value in (unproved | {"measured": Algorithm.measured, "name": cls.__name__}).items():
+            if name not in vars(cls) or (name == "name" and cls.name == getattr(parent, "name", None)):
                 setattr(cls, name, value)
-        cls.is_users_class = True
+
+    @classmethod
+    def is_built_in(cls) -> bool:
+        return cls.__module__.startswith(f"{__package__}.")
+
+    @classmethod
+    def changes_only_mixing(cls) -> bool:
+        return cls.overridden <= _MIXING_AND_TRAITS
+
+    @property
+    def is_users_class(self) -> bool:
+        """Whether it is a user's class with an update of its own."""
+        return bool(self.overridden)
 
     def __post_init__(self) -> None:
         for name, domain in self.domains().items():
             object.__setattr__(self, name, domain.check(name, getattr(self, name)))
+        for each in fields(self):
+            read = _READERS.get(getattr(each.type, "__name__", each.type))
+            if read and isinstance(text := getattr(self, each.name), str):
+                try:
+                    object.__setattr__(self, each.name, read(text))
+                except (KeyError, ValueError):
+                    raise InputError(f"{each.name} cannot be {text!r}") from None
         if self.prior is not None:
             masses = [fraction(mass) for mass in self.prior]
             if not masses or min(masses) <= 0:
@@ -167,6 +194,12 @@ class Algorithm:
         """The arguments that rebuild this algorithm, as JSON values that lose nothing."""
         given = {each.name: getattr(self, each.name) for each in fields(self)}
         return {name: as_text(value) for name, value in given.items() if value is not None}
+
+    def require_rebuildable(self) -> None:
+        """Certificates, states and searches keep an algorithm as its class and its settings."""
+        with failure_of(f"building {self.label} from its own settings"):
+            if vars(type(self)(**self.settings())) != vars(self):
+                raise ValueError("its constructor changes them, or keeps more than its fields")
 
     def to_json(self) -> dict[str, Any]:
         return {"name": self.name, **self.settings()}
@@ -240,6 +273,16 @@ class Algorithm:
         return {}
 
 
+def _differences(child: type[Algorithm], parent: type[Algorithm]) -> frozenset[str]:
+    """What can change how the child plays. Its defaults and its tuning only choose among the same algorithms."""
+    harmless = {"tuned", "tuned_by", "tuning_source", "overridden", *(each.name for each in fields(parent))}
+    return frozenset(
+        name
+        for name in set(dir(parent)) - harmless
+        if not name.startswith("__") and getattr_static(child, name) is not getattr_static(parent, name)
+    )
+
+
 @contextmanager
 def failure_of(who: str) -> Iterator[None]:
     """Around a call to a user's own code."""
@@ -247,6 +290,19 @@ def failure_of(who: str) -> Iterator[None]:
         yield
     except Exception as error:
         raise InputError(f"{who} failed: {type(error).__name__}: {error}") from error
+
+
+def lent(value: Any) -> Any:
+    """For a user's code, which may well write `x += y`."""
+    return value.copy() if isinstance(value, np.ndarray) else value
+
+
+def read_only(vector: Array) -> Array:
+    """For what a user's code keeps from round to round, but must not change."""
+    if isinstance(vector, np.ndarray):
+        vector = vector.view()
+        vector.flags.writeable = False
+    return vector
 
 
 def require_weights(numbers: Numbers, vector: Array, who: str, t: int) -> None:

@@ -23,6 +23,7 @@ from regretlab.reference.algorithms.base import (
     as_text,
     best_rate,
     failure_of,
+    lent,
     require_weights,
     sharing_cost,
 )
@@ -36,6 +37,8 @@ from regretlab.reference.shapes import Array
 # Measured beside Z and C, under names that no parameter can have.
 BREACH, DOUBT = "(12) broken", "(12) in doubt"
 _USUAL_DOMAINS = {"eta": POSITIVE, "alpha": UNIT, "gamma": NON_NEGATIVE}
+# The constructor's own arguments, and the keys that stand beside the parameters in JSON.
+_TAKEN_NAMES = {"self", "psi", "weights", "history", "prior", "name", "rule"}
 
 
 class Step(NamedTuple):
@@ -115,7 +118,10 @@ class GeneralizedShare(Algorithm):
         arguments = list(inspect.signature(self.rule).parameters.values())
         if len(arguments) < 2:
             raise InputError(f"{self.label} must take (ops, step), and then its named parameters")
-        return {argument.name: argument.default for argument in arguments[2:]}
+        declared = {argument.name: argument.default for argument in arguments[2:]}
+        if taken := declared.keys() & _TAKEN_NAMES:
+            raise InputError(f"{min(taken)} describes the rule itself; rename that parameter of {self.label}")
+        return declared
 
     def rule_domains(self) -> dict[str, Domain]:
         names = ["eta", *(["alpha"] if self.gives_weights else []), *self._declared]
@@ -173,7 +179,9 @@ class GeneralizedShare(Algorithm):
     def call(self, ops: Arithmetic, step: Step, parameters: Mapping[str, Value]) -> tuple[Value, Any]:
         """The rule's vector and its memory."""
         with failure_of(self.label):
-            result = self.rule(ops, step, **{name: parameters[name] for name in self._declared})
+            result = self.rule(
+                ops, Step(*map(lent, step)), **{name: parameters[name] for name in self._declared}
+            )
             vector, memory = result if isinstance(result, tuple) else (result, step.memory)
             if np.shape(vector) != np.shape(step.v):
                 raise ValueError(f"it returned shape {np.shape(vector)} for {len(step.v)} experts")

@@ -67,6 +67,8 @@ class Claim:
             tuning={name: notation.as_formula(value) for name, value in self.tuning.items()},
             losses=usual if self.losses is None else LossClass.of(self.losses),
         )
+        if self.non_negative and self.losses.kind is None:
+            vars(self)["losses"] = LossClass.of((max(self.losses.low or 0, 0), self.losses.high))
         self.require_evaluable()
 
     def require_evaluable(self) -> None:
@@ -142,7 +144,9 @@ class Claim:
 
     def obstacle_to_rescaling(self, algorithm: Algorithm) -> str | None:
         """Dividing the losses by S multiplies the rate by S, so the claim must speak of that rate too."""
-        if self.losses.kind != ANY_RANGE and not algorithm.follows_scale:
+        # A theorem about every mixing rule also covers the one that a rule becomes on rescaled losses.
+        is_theorem = self.losses.kind == ANY_RANGE and self.status != Status.CONJECTURE
+        if not (is_theorem or algorithm.follows_scale):
             return "this algorithm is not known to act alike on rescaled losses"
         named = {letter.removesuffix("[]") for letter in self.letters}
         if algorithm.rate_names and not named & algorithm.rate_names:

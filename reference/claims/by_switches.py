@@ -79,6 +79,12 @@ class BySwitches:
                     break
         return replace(self._witnessed(findings), incomplete=gaps[0] if gaps else None)
 
+    def is_vacuous(self) -> bool:
+        """Given that it says nothing about any best path: whether it says nothing about the others."""
+        return not self.claim.letters & {"L", "L0", "n"} or self._exceeds(
+            math.inf, 0, self.evidence.losses.rounds - 1
+        )
+
     def _on_best_path(self, k: int) -> Finding:
         """Its path is found only if it turns out to be the witness, or if n needs it."""
         losses, cost = self.evidence.losses, self.paths.cost(k)

@@ -136,7 +136,11 @@ class Bound(Claim):
         if len(parts) > 1 and (self.prices is None or "d" in letters_of(self.prices.constant)):
             return None
         prior = evidence.algorithm.prior
-        bounds = [self.bound_on(evidence, part, {"d": 1 / prior[part.experts[0]]}) for part in parts]
+        bounds = []
+        for part in parts:
+            # Each switch of a path is charged to the expert that it enters.
+            switches = {"k": part.totals(evidence.losses)["m"]} if len(parts) > 1 else {}
+            bounds.append(self.bound_on(evidence, part, {"d": 1 / prior[part.experts[0]], **switches}))
         if len(parts) == 1 or any(map(is_infinite, bounds)):
             return next(filter(is_infinite, bounds), bounds[0])
         assert self.prices is not None
@@ -183,7 +187,10 @@ class Bound(Claim):
             return self._along_paths(evidence, prices)
         if self.letters & {"norm[]", "D[]"}:
             return None
-        finding = BySwitches(self, evidence).decide()
+        search = BySwitches(self, evidence)
+        finding = search.decide()
+        if is_infinite(finding.slack) and finding.incomplete is None and not search.is_vacuous():
+            finding = Shortlist(self, evidence).nearest(None, None)  # it holds, but not on a best path
         if self.against == "paths":
             return finding
         return replace(finding, incomplete=self._why_undecidable(evidence))

@@ -60,6 +60,8 @@ def require_plain_indices(node: sympy.Basic) -> None:
                 f"{each} cannot be evaluated: a sum has one index, holds no other sum, "
                 "and runs between whole numbers or T, d or k plus a whole number"
             )
+        if of_one_round := letters_of(each.function) & set(ROUND_LETTERS):
+            raise InputError(f"{each} cannot be evaluated: {min(of_one_round)} belongs to one round")
     for each in node.atoms(sympy.Indexed):
         if len(each.indices) != 1 or not _is_offset(each.indices[0], "t", "T"):
             raise InputError(f"{each} cannot be evaluated: an index is a whole number, or t or T plus one")

@@ -100,3 +100,15 @@ def test_an_earlier_find_is_not_overwritten(tmp_path):
     (tmp_path / "losses.csv").write_text("mine")
     assert cli("falsify", "--bound", "0", "--save", ".").status == 2
     assert (tmp_path / "losses.csv").read_text() == "mine"
+
+
+def test_a_claim_with_no_text_is_replayed_against_the_comparators_that_were_searched(tmp_path):
+    (tmp_path / "own.py").write_text(
+        "from sympy import Piecewise\n"
+        "from regretlab.reference import Bound\n"
+        "from regretlab.reference.symbols import T\n"
+        "CLAIM = Bound('own', Piecewise((T, T < 5), (T + 1, True)), against='fixed')\n"
+    )
+    options = ("--comparators", "all", "--cases", 20000, "--json", "--save", tmp_path / "find")
+    found = cli("falsify", "--claim", f"{tmp_path}/own.py:CLAIM", *options)
+    assert cli(*shlex.split(found.json["replay"])[1:]).status == 1

@@ -1,11 +1,14 @@
 """regretlab among other programs: redirections, owners, signals, threads and a host's JAX."""
 
+import json
 import os
 import signal
 import subprocess
 import sys
 import threading
 import time
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -15,7 +18,7 @@ import pytest
 import textbook
 from support import cli, write_csv
 
-from regretlab import Auto, FixedShare, Hedge, Projected, fast, reference
+from regretlab import Auto, FixedShare, Hedge, PastPosteriors, Projected, fast, reference, verify
 from regretlab.reference.files import replacing
 
 REGRETLAB = f"{sys.executable} -m regretlab"
@@ -50,7 +53,8 @@ def test_a_certificate_sent_to_a_descriptor_is_appended():
 def test_a_reader_that_leaves_is_no_violation(command):
     write_csv(Path("long.csv"), "ab", LOSSES * 3000)
     result = shell(f"{REGRETLAB} {command} /dev/stdout | head -1")
-    assert (result.returncode, result.stderr) == (141, "")
+    assert result.returncode == 141
+    assert "pipe" not in result.stderr
 
 
 def test_a_state_keeps_its_owner_and_permissions():
@@ -157,15 +161,79 @@ def test_a_run_does_not_mind_its_hosts_jax(host):
     np.testing.assert_allclose(results, [expected] * 3, rtol=1e-14)
 
 
-def test_code_that_numba_caches_can_be_checked_twice_and_then_imported():
+@pytest.mark.parametrize("host", ["debug_infs", "strict dtypes", "strict ranks"])
+def test_the_kernels_do_not_mind_their_hosts_jax(host):
+    decaying = PastPosteriors(2, 0, "decaying")
+    with HOSTS[host](True):
+        for algorithm in (Projected(2, 0), decaying, FixedShare(2, 0)):
+            state = fast.step(algorithm, fast.init(algorithm, 2, rounds=1), np.array(LOSSES[0], float))[0]
+            np.testing.assert_allclose(fast.weights(state)[1], 1 / (1 + np.exp(2)), rtol=1e-6)
+        assert fast.step(Auto(), fast.init(Auto(), 2), np.array(LOSSES[0], float))[1] == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize("module", ["compiled", "sched", "package.inner"])
+def test_code_that_numba_caches_can_be_checked_twice_and_then_imported(module):
     pytest.importorskip("numba")
-    Path("compiled.py").write_text(
-        "import numba, numpy as np\n"
+    Path("package").mkdir()
+    Path("package/__init__.py").write_text("ONE = 1\n")
+    file = Path(f"{module.replace('.', '/')}.py")
+    file.write_text(
+        f"import numba, numpy as np\nfrom {'.' if '.' in module else 'package'} import ONE\n"
         "@numba.njit(cache=True)\n"
         "def uniform(losses, eta, alpha):\n"
-        "    return np.full(losses.shape, 1 / losses.shape[1])\n"
+        "    return np.full(losses.shape, ONE / losses.shape[1])\n"
     )
-    check = f"{REGRETLAB} verify --implementation compiled.py:uniform --alpha 1 --cases 2"
-    call = f"{sys.executable} -c 'import compiled, numpy; compiled.uniform(numpy.eye(2), 1.0, 1.0)'"
+    script = Path(sys.executable).with_name("regretlab")
+    check = f"{script} verify --implementation {file}:uniform --alpha 1 --cases 2"
+    call = f"{sys.executable} -c 'import {module}, numpy; {module}.uniform(numpy.eye(2), 1.0, 1.0)'"
     result = shell(f"{check} && {check} && {call}")
     assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_checks_in_threads_leave_the_process_as_it_was():
+    def uniform(losses, eta, alpha):
+        seen.append((sys.stdout, len(warnings.filters)))
+        return np.full(losses.shape, 1 / losses.shape[1])
+
+    seen, example = [], {"losses": LOSSES, "parameters": {"eta": 1}}
+    before = sys.stdout, len(warnings.filters)
+    with ThreadPoolExecutor(2) as pool:
+        assert all(pool.map(lambda _: verify.check(uniform, alpha=1, examples=[example]), range(2)))
+    assert set(seen) == {before}
+
+
+@pytest.mark.parametrize(
+    ("line", "status"),
+    [
+        ("--help > >(:)", 141),
+        ("audit missing.csv 2> /dev/full", 2),
+        ("audit --no-such-option 2> /dev/full", 2),
+        ("audit missing.csv 2>&-", 2),
+        ("audit losses.csv >&-", 0),
+        ("audit losses.csv > /dev/full", 2),
+    ],
+)
+def test_a_stream_that_is_gone_is_no_violation(line, status):
+    result = shell(f"{REGRETLAB} {line}")
+    assert (result.returncode, result.stdout) == (status, "")
+
+
+def test_failures_are_saved_though_the_reader_has_left():
+    Path("wrong.py").write_text("def f(losses, eta, alpha): return losses\n")
+    assert (
+        shell(f"{REGRETLAB} verify --implementation wrong.py:f --cases 1 --save f.json > >(:)").returncode
+        == 141
+    )
+    assert json.loads(Path("f.json").read_text())["failures"]
+
+
+def test_a_certificate_on_standard_output_stands_alone():
+    assert "theorem-2" in shell(f"{REGRETLAB} audit losses.csv --certificate /dev/stdout > c.json").stderr
+    assert cli("recheck", "c.json").status == 0
+
+
+def test_a_read_only_state_leaves_its_lock_writable():
+    for _ in range(2):
+        assert cli("run", "losses.csv", "--state", "s.json").status == 0
+        Path("s.json").chmod(0o440)
+    assert all(lock.stat().st_mode & 0o600 == 0o600 for lock in Path().glob("*.lock"))

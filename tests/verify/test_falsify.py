@@ -16,7 +16,7 @@ from regretlab.reference.claims import Status, Verdict
 from regretlab.reference.comparator import Comparator
 from regretlab.reference.errors import InputError
 from regretlab.verify.search import comparators, parse_conjecture
-from regretlab.verify.search.certifying import LOSS_GRID, Case, certified
+from regretlab.verify.search.certifying import LOSS_GRID, SCALE, Case, certified
 from regretlab.verify.search.statement import Statement
 
 THEOREM_2 = "(u1*log(d) + m*log(d/alpha) + K*log(1/(1 - alpha)))/eta + eta*U/8"
@@ -136,7 +136,7 @@ def test_an_undefined_formula_refutes_nothing():
 def test_zero_over_zero_is_no_counterexample():
     # The bound is at least U, and tends to 2U as alpha tends to 0, where 0 * inf = 0 would make it 0.
     statement = Statement.of(parse_conjecture("2*U*(1 - exp(-alpha))/alpha"))
-    values = {"eta": Fraction(1), "alpha": Fraction(0), "scale": Fraction(840)}
+    values = {"eta": Fraction(1), "alpha": Fraction(0), SCALE: Fraction(840)}
     case = Case(values, np.array([[0, LOSS_GRID]]), np.array([[1, 0]]))
     assert certified(statement, case) is None
     assert certified(replace(statement, claim=parse_conjecture("U/4")), case)
@@ -265,3 +265,47 @@ def test_the_programmes_against_brute_force():
     assert path_value(path) == pytest.approx(
         np.max([path_value(one[p][..., None]) for p in patterns], axis=0)
     )
+
+
+@pytest.mark.parametrize("where", [["1/3 == eta"], ["log(2) == eta"], ["eta <= 1/3", "eta >= 1/3"]])
+def test_an_equation_is_met_however_it_is_written(where):
+    assert refuted("log(d)/eta", Hedge, comparators="fixed", where=where).witness.slack.hi < 0
+
+
+def test_a_find_that_rounding_moves_off_a_condition_is_shown():
+    result = verify.falsify(
+        parse_conjecture("1/100"), Hedge, where=["3*eta <= 1", "eta >= 1/3", "eta < 1"], cases=OPENING
+    )
+    assert result.exit_status == 3
+    assert "rounded to fractions" in str(result)
+
+
+@pytest.mark.parametrize("bound", ["T - 10**40*max(0, T - 3)", "T - 10**400*max(0, T - 3)"])
+def test_a_hugely_negative_bound_is_not_taken_for_an_infinite_one(bound):
+    assert refuted(bound, Hedge, comparators="fixed").losses.rounds == 4
+
+
+def test_a_rule_that_fails_on_some_cases_is_not_called_unrefuted():
+    def dips(ops, step):
+        return step.v - ops.number("0.01")
+
+    result = verify.falsify(parse_conjecture("U"), GeneralizedShare(dips), cases=2000)
+    assert result.exit_status == 3
+    assert "returned a negative weight" in str(result)
+    assert json.loads(json.dumps(result.to_json(), allow_nan=False))["unconfirmed"]["losses"]
+
+
+@pytest.mark.parametrize("name", ["scale", "slack", "entering"])
+def test_a_parameter_may_have_a_name_that_the_search_uses(name):
+    scope = {}
+    exec(f"def rule(ops, step, {name}): return step.v + {name} * step.prior", scope)
+    found = refuted("1/100", GeneralizedShare(scope["rule"]), where=f"5 <= {name} <= 6")
+    assert 5 <= found.algorithm.parameters()[name] <= 6
+
+
+@pytest.mark.parametrize("name", ["history", "name", "rule", "prior", "self", "weights", "psi"])
+def test_a_parameter_that_the_rule_would_swallow_is_refused(name):
+    scope = {}
+    exec(f"def rule(ops, step, {name}=1): return step.v", scope)
+    with pytest.raises(InputError, match="rename that parameter"):
+        GeneralizedShare(scope["rule"])

@@ -1,7 +1,7 @@
 """Inputs on which a verdict is easy to get wrong. Expected values are closed forms, or come from `textbook`."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -24,7 +24,6 @@ from regretlab import (
     verify,
 )
 from regretlab.reference import Bound, BudgetedBound, RoundInequality, algebra, formula
-from regretlab.reference.algorithms.base import Mixing
 from regretlab.reference.symbols import T, U, d, etas, m, norm, symbol, t
 
 SIX = [[0, 1]] * 3 + [[1, 0]] * 3
@@ -399,46 +398,6 @@ def test_any_other_name_is_the_parameters_own(name):
     assert verify.audit(GeneralizedShare(rule.rule, 1), SIX, **{name: "1/8"}).algorithm == rule
     weights = fast.scan(rule, np.array(SIX, float), **{name: 0.125})[0]
     np.testing.assert_allclose(weights, reference.run(rule, SIX).weights.astype(float), rtol=1e-5)
-
-
-@dataclass(frozen=True)
-class SharesTwice(FixedShare):
-    def mixing(self, numbers, prior, sequences):
-        share = super().mixing(numbers, prior, sequences)
-        return share._replace(
-            psi=lambda y, total, memory, t: (share.psi(y, total, memory, t)[0] + prior * total, memory)
-        )
-
-
-def test_a_subclass_with_its_own_mixing_is_its_own_algorithm():
-    algorithm = SharesTwice(2, "1/10")
-    # Half of (9/10 v + 1/10 prior + prior) is Fixed Share at alpha = 11/20.
-    expected = np.array(textbook.run("fixed-share", SIX, 2, "11/20")[0], float)
-    for side in (reference, fast):
-        np.testing.assert_allclose(side.run(algorithm, SIX).weights.astype(float), expected, rtol=1e-14)
-    swept = fast.sweep(SharesTwice, SIX, eta=2, alpha=[0, "1/10"]).total_loss[1]
-    assert swept == pytest.approx((expected[:-1] * SIX).sum(), rel=1e-14)
-    audit = verify.audit(algorithm, SIX)
-    assert {each.id for each in audit.claims if each.verdict != "not-applicable"} == {"lemma-1", "lemma-2"}
-    assert (audit.regret["shifting"].bound, audit.algorithm.name) == (None, "SharesTwice")
-
-
-def test_a_subclass_with_its_own_loss_update_inherits_no_lemma():
-    class Gains(RandomizedWeightedMajority):
-        def decay(self, numbers, losses, rate):
-            return 1 / super().decay(numbers, losses, rate)
-
-    assert verify.audit(Gains("1/4"), SIX).exit_status == 3
-    with pytest.raises(InputError, match="only the reference can run it"):
-        fast.run(Gains("1/4"), SIX)
-
-
-def test_a_subclass_that_changes_nothing_is_its_parent():
-    class Described(Hedge):
-        def describe(self):
-            return Mixing
-
-    assert verify.audit(Described(1), SIX).claim("theorem-2").verdict == "holds"
 
 
 def test_an_edited_catalogue_claim_gets_no_shortcut_of_the_original():

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from regretlab.reference import progress
-from regretlab.reference.algorithms.generalized_share import GeneralizedShare
 from regretlab.verify.cases import Case, Failure, Fault, pasted_test
 from regretlab.verify.conformance.checks import CHECKS, IN_TURN, NotApplicableError, Trial
 from regretlab.verify.conformance.report import Conformity
 from regretlab.verify.conformance.scope import Scope
 from regretlab.verify.conformance.subjects import HangError, NoAnswerError, Subject
 from regretlab.verify.shrinking import shrink
+from regretlab.verify.strategies.parameters import in_source
 
 # After a failure, the other checks get this many more cases, to tell what kind of fault it is.
 _CASES_AFTER_A_FAILURE = 30
@@ -102,8 +102,7 @@ class Examination:
 
     def finish(self) -> Conformity:
         scope = self.report.scope
-        # A user's rule is named as the variable that holds it.
-        family = scope.name if isinstance(scope.kind, GeneralizedShare) else repr(scope.name)
+        family = in_source(scope.kind)
         call, usual = f"verify.check({self.subject.source}, {family}, ", Scope.of(scope.kind).options()
         stated = {name: value for name, value in scope.options().items() if value != usual.get(name)}
         for name, (case, fault) in self.found.items():

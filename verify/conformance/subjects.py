@@ -107,8 +107,7 @@ class Function(Subject):
             return as_weights(result)  # within the time limit, since a result may be computed lazily
 
         try:
-            with warnings.catch_warnings(action="ignore"), redirect_stdout(sys.stderr):
-                weights = _within(seconds, call)
+            weights = _within(seconds, call)
         except _Alarm:
             raise HangError(seconds) from None
         except NoAnswerError:
@@ -133,12 +132,21 @@ def as_weights(result: Any) -> Array:
 
 def _within(seconds: float, call: Callable[[], Array]) -> Array:
     """Stay in this thread where an alarm can interrupt it, so that the caller's JAX settings still apply."""
-    if not hasattr(signal, "setitimer") or threading.current_thread() is not threading.main_thread():
-        try:
-            return np.asarray(in_background(call).result(seconds))
-        except TimeoutError:
-            raise _Alarm from None
+    if threading.current_thread() is not threading.main_thread():
+        return _in_another_thread(seconds, call)
+    # These two belong to the whole process, so only one thread may set them.
+    with warnings.catch_warnings(action="ignore"), redirect_stdout(sys.stderr):
+        return (_with_alarm if hasattr(signal, "setitimer") else _in_another_thread)(seconds, call)
 
+
+def _in_another_thread(seconds: float, call: Callable[[], Array]) -> Array:
+    try:
+        return np.asarray(in_background(np.errstate(all="ignore")(call)).result(seconds))
+    except TimeoutError:
+        raise _Alarm from None
+
+
+def _with_alarm(seconds: float, call: Callable[[], Array]) -> Array:
     def ring(*_: object) -> None:
         raise _Alarm
 

@@ -10,7 +10,6 @@ from functools import partial
 from itertools import count
 
 from regretlab.reference import progress
-from regretlab.reference.algorithms.generalized_share import GeneralizedShare
 from regretlab.reference.claims import Claim, Verdict
 from regretlab.reference.errors import InputError, PrecisionError
 from regretlab.reference.theorems import catalogue
@@ -19,7 +18,7 @@ from regretlab.verify.harness import inputs, properties
 from regretlab.verify.harness.properties import KERNELS, RUN
 from regretlab.verify.harness.report import AGREES, DISAGREES, SelfCheck, Tally
 from regretlab.verify.shrinking import shrink
-from regretlab.verify.strategies.parameters import Kind, label
+from regretlab.verify.strategies.parameters import Kind, in_source, label
 from regretlab.verify.strategies.quiet import Enough, explore
 
 AGREEMENT = "agreement"
@@ -96,8 +95,7 @@ class Examiner:
             )
 
     def finish(self) -> SelfCheck:
-        # A user's rule or claim is named as the variable that holds it.
-        family = self.name if isinstance(self.kind, GeneralizedShare) else repr(self.name)
+        family = in_source(self.kind)
         for check, (case, fault, _) in self.found.items():
             claim = repr(check) if check in catalogue() else "my_claim"
             call = f"verify.self_check({family}, claims=[{'' if check in properties.ROUTES else claim}], "

@@ -74,13 +74,20 @@ def read_tunings(
 
 
 def equated(conditions: Iterable[sympy.Rel], parameters: tuple[str, ...]) -> dict[str, sympy.Expr]:
-    """Conditions such as `eta == 1/sqrt(T)`, which no search would meet by chance."""
+    """Conditions such as `eta == 1/sqrt(T)`, or two that squeeze eta, which no search would meet by chance."""
     totals = [each for each in COMPARATOR_TOTALS if each.name != "k"]
-    return {
-        str(each.lhs): substitute(each.rhs, {})
-        for each in conditions
-        if each.rel_op == "==" and str(each.lhs) in parameters and not each.rhs.has(each.lhs, *totals)
-    }
+    both_ways = [way for each in conditions for way in (each, each.reversed)]
+    stated = {(each.lhs, each.rel_op, each.rhs) for each in both_ways}
+    found: dict[str, sympy.Expr] = {}
+    for each in both_ways:
+        name, value = str(each.lhs), each.rhs
+        is_equal = each.rel_op == "==" or stated >= {(each.lhs, "<=", value), (each.lhs, ">=", value)}
+        is_new = name not in found and not any(
+            found.get(other, value).has(each.lhs) for other in letters_of(value)
+        )
+        if is_equal and name in parameters and is_new and not value.has(each.lhs, *totals):
+            found[name] = substitute(value, {})
+    return found
 
 
 def resolved(tuning: dict[str, sympy.Expr]) -> dict[str, sympy.Expr]:

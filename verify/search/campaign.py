@@ -14,8 +14,8 @@ from regretlab.fast.isolation import isolated
 from regretlab.reference.claims import Claim, RoundInequality, Verdict
 from regretlab.reference.shapes import Array
 from regretlab.verify import strategies
-from regretlab.verify.search.certifying import LOSS_GRID, Case, audited
-from regretlab.verify.search.genes import GENES, Batch, Genes, Shape, decode
+from regretlab.verify.search.certifying import LOSS_GRID, Case, Outside, audited
+from regretlab.verify.search.genes import GENES, Batch, Genes, Shape, decode, gene_of
 from regretlab.verify.search.outcome import Approach, Counterexample, Coverage, Unconfirmed
 from regretlab.verify.search.playing import play, slope
 from regretlab.verify.search.scoring import Scores, has_float_form, loss_price, score
@@ -29,6 +29,8 @@ _FAILED_PROPOSALS = 4
 # How far from the conditions a case is taken to be, if only an audit can tell that it misses them.
 _BARELY = 1e-12
 _SHRINKING_GENERATIONS = 20
+# How many runs that floats could not finish a campaign audits, and how large they may be.
+_BROKEN_RUNS, _BROKEN_CELLS = 3, 2_000
 _RANDOM_SHARE = 0.15
 _CLIMBING_STEPS, _CLIMBING_ROUNDS = 24, 256
 # Survivors are spread over this many ranges of each of d and the parameters.
@@ -79,7 +81,7 @@ class _Search:
         self.rows: dict[str, int] = {}
         # The population, best first.
         self.pool, self.fitness = np.zeros((GENES, 0)), np.zeros(0)
-        self.cases, self.coverage = 0, Coverage()
+        self.cases, self.trials, self.coverage = 0, 0, Coverage()
         self.nearest: Approach | None = None
         self.proposal: tuple[Case, Approach] | None = None
         self.unconfirmed: Unconfirmed | None = None
@@ -117,7 +119,9 @@ class _Search:
         found = audited(statement, case)
         if isinstance(found, Counterexample) and found.verdict == Verdict.VIOLATED:
             return shrink(statement, case, found, lambda: time.time() < self.campaign.deadlines[1])
-        if isinstance(found, str) and not self.unconfirmed:
+        if isinstance(found, Outside) and statement.has_conditions:
+            found = f"with its numbers rounded to fractions, {found.reason}"
+        if isinstance(found, str) and (not self.unconfirmed or self.unconfirmed.left is None):
             self.unconfirmed = Unconfirmed(floats.left, floats.right, floats.values, case.table, found)
         # Floats may have misled, so forget what they proposed, and ask for a clearer margin.
         self.fitness[self.fitness > 1] = -np.inf
@@ -169,7 +173,11 @@ class _Search:
     def _select(self, pool: Array, fitness: Array) -> None:
         _, distinct = np.unique(-fitness, return_index=True)
         pool, fitness = pool[:, distinct], fitness[distinct]
-        ranges = pool[[self.rows[name] for name in ("d", *self.statement.free)][:3]] * _NICHES * 0.999
+        ranges = (
+            pool[[self.rows[name] for name in ("d", *map(gene_of, self.statement.free))][:3]]
+            * _NICHES
+            * 0.999
+        )
         niche = _NICHES ** np.arange(len(ranges)) @ ranges.astype(int)
         better_neighbours = np.tril(niche[:, None] == niche, -1).sum(axis=1)
         room = max(4, 2 * _SURVIVORS // _NICHES ** len(ranges))
@@ -201,8 +209,15 @@ class _Search:
         def approach(index: int) -> Approach:
             at = {name: float(values[name][index]) for name in ("d", "T", *self.statement.budgets)}
             at |= {name: float(values[f"{name}[1]"][index]) for name in self.statement.domains}
-            return Approach(float(margin[index]), float(scores.left[index]), float(scores.right[index]), at)
+            right = float(np.nan_to_num(scores.right[index]))
+            return Approach(float(margin[index]), float(scores.left[index]), right, at)
 
+        broken = (np.isnan(run.weights).any(axis=1) & batch.live).any(axis=0) & (batch.shortfall == 0)
+        if broken.any() and self.statement.sample.runs_users_code and self.trials < _BROKEN_RUNS:
+            index = int(np.where(broken, size, np.inf).argmin())
+            self._try_exactly(
+                Case.of(self.statement, batch, run.losses, batch.plan * 1.0, index), approach(index)
+            )
         best = int(fitness.argmax())
         if fitness[best] > max(1, self.proposal_fitness):
             self.proposal_fitness = fitness[best]
@@ -215,15 +230,23 @@ class _Search:
             self.nearest = approach(best)
         return scores, fitness, run.losses
 
+    def _try_exactly(self, case: Case, floats: Approach) -> None:
+        """Weights of NaN may come from overflow, or from a rule that is no algorithm on this case."""
+        self.trials += 1
+        if not self.unconfirmed and case.losses.size <= _BROKEN_CELLS:
+            found = audited(self.statement, case)
+            if isinstance(found, str):
+                self.unconfirmed = Unconfirmed(None, None, floats.values, case.table, found)
+
     def _audited(self, batch: Batch, losses: Array) -> Scores:
         sides, comparator = np.full((2, self.shape.cases), np.nan), batch.plan * batch.scale
         unmet = batch.shortfall.copy()
         for index in np.flatnonzero(unmet == 0).tolist():
             case = Case.of(self.statement, batch, losses, comparator, index)
-            found = audited(self.statement, case) if self._has_time() else None
+            found = audited(self.statement, case) if self._has_time() else Outside("the time is up")
             if isinstance(found, Counterexample) and found.witness.bound is not None:
                 sides[:, index] = float(found.witness.regret), float(found.witness.bound)
-            unmet[index] += _BARELY * (found is None)
+            unmet[index] += _BARELY * isinstance(found, Outside)
         return Scores(sides[0], sides[1], unmet, comparator, np.ones(self.shape.cases))
 
     def _climb(self) -> None:

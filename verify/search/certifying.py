@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,13 +24,15 @@ from regretlab.verify.search.statement import Statement
 LOSS_GRID = 10_000
 # Comparators are blended in eighths, so any mass over the largest is a multiple of 1/840.
 _MASS_GRID = 840
+# No parameter can have this name.
+SCALE = "largest mass"
 
 
 @dataclass(frozen=True)
 class Case:
-    # The budgets and the free parameters, and the comparator's largest mass as "scale".
+    # The budgets and the free parameters, and the comparator's largest mass.
     values: dict[str, Fraction]
-    # Integers, in units of 1/LOSS_GRID and of scale/_MASS_GRID.
+    # Integers, in units of 1/LOSS_GRID and of that mass over _MASS_GRID.
     losses: Array
     comparator: Array
 
@@ -43,10 +45,10 @@ class Case:
         rounds, sizes = int(batch.values["T"][index]), batch.sizes[:, index].astype(int)
         names = (*statement.budgets, *statement.free, *(f"{name}_decay" for name in statement.varying))
         mass = comparator[:rounds, :, index]
-        values = {name: batch.values[name][index] for name in names} | {"scale": mass.max() or 1}
+        values = {name: batch.values[name][index] for name in names} | {SCALE: mass.max() or 1}
         # A comparator uses the first member of a group.
         spread = np.zeros((rounds, sizes.sum()), int)
-        spread[:, (sizes.cumsum() - sizes)[sizes > 0]] = np.round(mass / values["scale"] * _MASS_GRID)[
+        spread[:, (sizes.cumsum() - sizes)[sizes > 0]] = np.round(mass / values[SCALE] * _MASS_GRID)[
             :, sizes > 0
         ]
         table = np.round(losses[:rounds, :, index] * LOSS_GRID).astype(int).repeat(sizes, axis=1)
@@ -59,12 +61,18 @@ def certified(statement: Statement, case: Case) -> Counterexample | None:
     return found if isinstance(found, Counterexample) and found.verdict == Verdict.VIOLATED else None
 
 
-def audited(statement: Statement, case: Case) -> Counterexample | str | None:
-    """The case with its audit, if that decides it; None if the statement says nothing about it; else why not."""
+class Outside(NamedTuple):
+    """The statement says nothing about a case."""
+
+    reason: str
+
+
+def audited(statement: Statement, case: Case) -> Counterexample | Outside | str:
+    """The case with its audit, if that decides it. Text is why it is not decided."""
     try:
         candidate = _exact(statement, case)
-    except InputError:  # a tuning is out of range
-        return None
+    except InputError as error:  # a tuning is out of range
+        return Outside(str(error))
     try:
         result = audit(**candidate.audit_arguments())
     except (InputError, PrecisionError) as error:
@@ -73,7 +81,7 @@ def audited(statement: Statement, case: Case) -> Counterexample | str | None:
     own, is_doubted = claim.comparator, claim.witness and claim.witness.verdict == Verdict.VIOLATED
     if claim.verdict == Verdict.UNDECIDED and (own is None or own.verdict == Verdict.UNDECIDED or is_doubted):
         return claim.reason or f"its two sides overlap even at {result.precision_bits:,} bits"
-    return replace(candidate, audit=result) if claim.witness else None
+    return replace(candidate, audit=result) if claim.witness else Outside(claim.reason or "")
 
 
 def _exact(statement: Statement, case: Case) -> Counterexample:
@@ -95,12 +103,12 @@ def _exact(statement: Statement, case: Case) -> Counterexample:
         asked["budget"] = Budget(entries, values.get("U0", entries), values.get("L0"))
     if isinstance(claim, Bound) and not claim.finds_own_witness:
         asked["comparator"] = comparator
-    return Counterexample(claim, statement.algorithm(values | sizes), losses, **asked)
+    return Counterexample(claim, statement.algorithm(sizes | values), losses, **asked)
 
 
 def _comparator(statement: Statement, case: Case, losses: Table) -> Table:
     """Scaled down where rounding has left it just outside a budget."""
-    unit = case.values["scale"] / _MASS_GRID
+    unit = case.values[SCALE] / _MASS_GRID
     table = _lowest_terms(case.comparator, unit, losses.names)
     if statement.against != "all" or not statement.limits:
         return table

@@ -1,6 +1,7 @@
 """Formulas and conditions on whole batches of floats."""
 
 from collections.abc import Iterable
+from fractions import Fraction
 from functools import cache
 from typing import Any
 
@@ -21,6 +22,9 @@ class _Floats(FloatArithmetic):
     def __init__(self) -> None:
         super().__init__(np)
         self.log = lambda x: np.nan_to_num(np.log(x), nan=np.nan, posinf=HUGE, neginf=-HUGE)
+
+    def number(self, value: Any) -> Any:
+        return super().number(max(-HUGE, min(value, HUGE)) if isinstance(value, Fraction) else value)
 
 
 def value_of(formula: sympy.Expr, values: Values) -> Array:

@@ -103,6 +103,11 @@ def decode(statement: Statement, shape: Shape, genes: Genes) -> Batch:
     return Batch(genes, values, sizes, live, script, plan, scale, out_of_range + shortfall(early, values))
 
 
+def gene_of(parameter: str) -> str:
+    """A user's parameter may be called anything, and must not share a gene with the adversary."""
+    return f"parameter {parameter}"
+
+
 def first_round(genes: Genes) -> Array:
     """In which a comparator that is free to be off may come on."""
     return np.where(genes["late start"] > 0.9, 2, 1)
@@ -174,7 +179,7 @@ def _budgets(statement: Statement, genes: Genes, entries: Array, mass: Array) ->
 def _add_parameters(statement: Statement, genes: Genes, values: dict[str, Array], live: Array) -> Array:
     """Returns how many of them are out of range."""
     for name, domain in statement.free.items():
-        values[name] = _parameter(genes[name], domain, *statement.span(name))
+        values[name] = _parameter(genes[gene_of(name)], domain, *statement.span(name))
     for name, value in {**statement.tuning, **statement.derived}.items():
         values[name] = value_of(value, values)
     faults = np.zeros(live.shape[1])

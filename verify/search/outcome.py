@@ -127,10 +127,10 @@ class Approach:
 
 @dataclass(frozen=True)
 class Unconfirmed:
-    """A violation in floats that an audit could neither certify nor rule out."""
+    """A case that an audit could not decide: a violation in floats or, with no sides, a run that failed."""
 
-    left: float
-    right: float
+    left: float | None
+    right: float | None
     values: Mapping[str, float]
     losses: Table
     reason: str
@@ -140,8 +140,9 @@ class Unconfirmed:
 
     def __str__(self) -> str:
         at = _assignments({name: f"{value:.6g}" for name, value in self.values.items()})
-        lines = [f"left side {self.left:.6g} > right side {self.right:.6g}", f"at {at}", "on the losses"]
-        return "\n".join([*lines, *_rows(self.losses), f"It could not be certified: {self.reason}."])
+        sides = [] if self.left is None else [f"left side {self.left:.6g} > right side {self.right:.6g}"]
+        lines = [*sides, f"at {at}", "on the losses", *_rows(self.losses)]
+        return "\n".join([*lines, f"It could not be certified: {self.reason}."])
 
 
 @dataclass(frozen=True)
@@ -205,7 +206,8 @@ class Falsification:
         if self.counterexample:
             heading, body = f"Refuted after {effort}. Certified in ball arithmetic:", str(self.counterexample)
         elif self.unconfirmed:
-            heading = f"Undecided after {effort}. The bound is exceeded in floats:"
+            what = "The algorithm fails" if self.unconfirmed.left is None else "The bound is exceeded"
+            heading = f"Undecided after {effort}. {what} in floats:"
             body = str(self.unconfirmed)
         elif self.nearest:
             heading = f"Not refuted in {effort}, which is no proof. The nearest case, in floats:"

@@ -11,6 +11,7 @@ from regretlab.reference.claims import Bound
 from regretlab.reference.claims.notation import LETTERS, in_words
 from regretlab.reference.errors import InputError
 from regretlab.reference.files import replacing
+from regretlab.verify import plugins
 from regretlab.verify.search.outcome import Counterexample, as_text
 
 FILES = ("losses.csv", "comparator.csv", "discount.csv", "claim.py")
@@ -44,6 +45,9 @@ def save(found: Counterexample, folder: Path, claim: str | None = None, rule: st
     if type(found.claim) is Bound and not found.claim.exp_concave and _can_be_typed(found):
         _write(module, _source(found.claim, found.algorithm.parameter_names()))
         claim = f"{module}:CLAIM"
+    elif isinstance(found.claim, Bound) and claim and plugins.claim(claim).against != found.claim.against:  # type: ignore[attr-defined]
+        _write(module, _against(claim, found.claim.against))
+        claim = f"{module}:CLAIM"
     return shlex.join(map(str, [*words, "--claim", claim or found.claim.id]))
 
 
@@ -76,6 +80,16 @@ def _source(claim: Bound, parameters: tuple[str, ...]) -> str:
             ")",
             "",
         ]
+    )
+
+
+def _against(claim: str, comparators: str) -> str:
+    """A claim that has no text, against the comparators that were searched. Conditions only narrowed it."""
+    reference = str(Path(claim).absolute()) if plugins.names_a_file(claim) else claim
+    return (
+        "from regretlab.verify import plugins\n"
+        "from regretlab.verify.search.conjecture import narrowed\n\n"
+        f"CLAIM = narrowed(plugins.claim({reference!r}), {comparators!r}, (), {{}})\n"
     )
 
 

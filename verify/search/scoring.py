@@ -45,8 +45,9 @@ class Scores(NamedTuple):
     @property
     def margin(self) -> Array:
         """In (0, 1] for a violation, in [-1, 0] where the claim holds, and lower where it says nothing."""
-        margin = (self.left - self.right) / (abs(self.left) + abs(self.right) + _NOISE * self.mass)
-        meaningful = is_finite(self.left) & is_finite(self.right) & np.isfinite(margin)
+        right = np.maximum(self.right, -HUGE)
+        margin = (self.left - right) / (abs(self.left) + abs(right) + _NOISE * self.mass)
+        meaningful = is_finite(self.left) & (is_finite(right) | (right < 0)) & np.isfinite(margin)
         return np.where(self.shortfall > 0, -3 - self.shortfall, np.where(meaningful, margin, -2))
 
 
@@ -158,8 +159,8 @@ def _totals(u: Array, run: Run) -> dict[str, Array]:
         "L": np.einsum("tgc,tgc->c", u, run.losses),
         "n": u.max(axis=0).sum(axis=0),
         "k": (entering > 0).sum(axis=0) * 1.0,
-        "entering": entering,
-        "staying": staying,
+        "entering by round": entering,
+        "staying by round": staying,
     }
 
 
@@ -188,7 +189,9 @@ def _bound(claim: Claim, values: dict[str, Array]) -> Array:
 
     first = np.broadcast_to(value_of(prices.first, values), values["eta[t]"].shape)[0] * values["u1"]
     once, per_loss, constant = (value_of(price, values) for price in prices[3:])
-    later = charged(prices.enter, values["entering"]) + charged(prices.stay, values["staying"])
+    later = charged(prices.enter, values["entering by round"]) + charged(
+        prices.stay, values["staying by round"]
+    )
     return np.asarray(first + later + once * values["n"] + per_loss * values["L"] + constant)
 
 

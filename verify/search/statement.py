@@ -64,6 +64,10 @@ class Statement:
             comparators = comparators or "paths"
         whole = narrowed(claim, comparators, conditions, constant)
         whole.require_unambiguous(sample)
+        if sizes := {"d", "T", "t"} & set(sample.parameter_names()):
+            raise InputError(
+                f"the search itself varies {min(sizes)}; rename that parameter of {sample.label}"
+            )
         if not whole.losses.covers(Fraction(0), Fraction(1)) or whole.losses.kind == BINARY:
             raise InputError(
                 f"the search tries every loss in [0, 1], but {claim.id} is stated for {whole.losses}"
@@ -106,6 +110,12 @@ class Statement:
     def limits(self) -> list[sympy.Rel]:
         """The conditions on the comparator."""
         return self.claim.limits if isinstance(self.claim, Bound) else []
+
+    @property
+    def has_conditions(self) -> bool:
+        """Whether a case can meet it in floats, and miss it once it is rounded to fractions."""
+        tuned = any(value.free_symbols for value in self.tuning.values())
+        return bool(self.claim.run_conditions or self.limits or tuned)
 
     @property
     def against(self) -> str:

@@ -81,6 +81,13 @@ def build(kind: Kind, given: dict[str, Any]) -> Algorithm:
     return kind.given(**given) if isinstance(kind, GeneralizedShare) else kind(**given)
 
 
+def in_source(kind: Kind) -> str:
+    """How a pasted test names it. A user's rule or class is the variable that holds it."""
+    if isinstance(kind, GeneralizedShare):
+        return kind.label
+    return repr(kind.name) if kind.is_built_in() else kind.__name__
+
+
 def label(kind: Kind) -> str:
     return kind.label if isinstance(kind, GeneralizedShare) else kind.name
 
