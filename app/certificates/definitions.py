@@ -53,7 +53,7 @@ class Instance:
             yield "the loss is not exp-concave at this eta"
         yield from self._unmet_by_losses()
         conditions = [each for each in claim.conditions if not letters_of(each) & COMPARATOR_LETTERS]
-        if run.evidence.losses.rounds > 1:
+        if run.evidence.losses.rounds > 1 or claim.exp_concave:
             conditions += [
                 sympy.Eq(symbol(name), value, evaluate=False) for name, value in claim.tuning.items()
             ]

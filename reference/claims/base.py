@@ -192,9 +192,9 @@ class Claim:
             largest = evidence.curvature.largest_eta
             reason = f"the loss is exp-concave on this data only for eta <= {float(largest):.6g}"
             needs = {reason: comparison(eta, "<=", sympy.Rational(largest * evidence.loss_range)), **needs}
-        # One round's regret is the same under any parameters.
+        # One round's regret is the same under any parameters, but exp-concavity is asked of the rate.
         names_parameters = letters_of(self.bound, *self.conditions) - {"d", "T", *given, *notation.TOTALS}
-        if evidence.losses.rounds > 1 or names_parameters or self.left != symbol("R"):
+        if evidence.losses.rounds > 1 or names_parameters or self.exp_concave or self.left != symbol("R"):
             for name, value in self.tuning.items():
                 needs[f"it needs the tuning {name} = {value}"] = comparison(symbol(name), "==", value)
         unsettled = []

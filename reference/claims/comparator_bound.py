@@ -162,6 +162,10 @@ class Bound(Claim):
             return self._against_fixed(evidence, shortlist)
         try:
             finding = self._by_program(evidence)
+            if finding and finding.slack < 0 and finding.stretches:
+                self.on(
+                    evidence, finding.stretches
+                )  # infinite prices can cancel where the formula has no value
             if finding and (finding.incomplete is None or finding.slack < 0):
                 return finding
             follows = self._follows_from_wider_claim(evidence)

@@ -63,6 +63,8 @@ def require_plain_indices(node: sympy.Basic) -> None:
         if of_one_round := letters_of(each.function) & set(ROUND_LETTERS):
             raise InputError(f"{each} cannot be evaluated: {min(of_one_round)} belongs to one round")
     for each in node.atoms(sympy.Indexed):
+        if each.base.name == "N":  # a run keeps it for each round's losses less their least
+            raise InputError(f"{each} cannot be evaluated: a round's normaliser is N_t")
         if len(each.indices) != 1 or not _is_offset(each.indices[0], "t", "T"):
             raise InputError(f"{each} cannot be evaluated: an index is a whole number, or t or T plus one")
 

@@ -413,3 +413,67 @@ def test_no_violation_counts_under_a_hypothesis_in_doubt():
         "violated",
         "undecided",
     ]
+
+
+# Hypotheses that meet each other
+
+
+def test_a_switch_is_charged_once_under_a_prior():
+    claim = Bound("x", "2*(u1 + k)*log(d)", any_prior=True)
+    result = judged(claim, FixedShare(2, "0.01", prior=[1000, 1001]))
+    assert result.verdict == "violated"
+    assert encloses(result.witness.bound, 2 * ln(real(Fraction(2001**2, 1000 * 1001))))
+
+
+def test_a_rule_may_change_its_arguments_in_place():
+    def in_place(ops, step):
+        total, v = step.memory, step.v
+        total += v
+        v *= 3
+        return v + step.prior + total, total
+
+    def pure(ops, step):
+        return 3 * step.v + step.prior + step.memory + step.v, step.memory + step.v
+
+    rules = [GeneralizedShare(each, 2) for each in (in_place, pure)]
+    expected = reference.run(rules[1], SIX).weights.astype(float)
+    forecaster = fast.Forecaster(rules[0], 2, loss=None)
+    for row in SIX:
+        forecaster.update(row)
+    np.testing.assert_allclose(reference.run(rules[0], SIX).weights.astype(float), expected, rtol=1e-15)
+    np.testing.assert_allclose(forecaster.weights, expected[-1], rtol=1e-13)
+
+
+def test_any_range_does_not_rescale_a_rule_that_uses_its_rate():
+    rule = GeneralizedShare(lambda ops, step, eta: step.v + eta * step.prior, "0.005")
+    claim = Bound("x", "log(d)/eta", losses="any-range")
+    assert judged(claim, rule, 100 * np.array(SIX)).verdict == "not-applicable"
+
+
+@pytest.mark.parametrize("losses", [(None, 1), (-1, 1)])
+def test_a_shift_keeps_non_negative_losses_so(losses):
+    claim = Bound("x", SMALL_LOSS, against="fixed", losses=losses, non_negative=True)
+    assert judged(claim, Hedge(1), [[5, 8], [8, 5]]).verdict == "holds"
+
+
+def test_the_tuning_of_an_exp_concave_claim_counts_in_one_round():
+    claim = Bound("x", "log(d)", against="fixed", exp_concave=True, tuning={"eta": 1})
+    assert judged(claim, Hedge("0.001"), [[0, 10]], outcomes=[0], gradient=False).verdict == "not-applicable"
+
+
+@pytest.mark.parametrize("side", [sympy.Sum(symbol("l_jt"), (t, 1, T)), sympy.IndexedBase("N")[t]])
+def test_a_rounds_own_letters_take_no_index(side):
+    with pytest.raises(InputError, match="cannot be evaluated"):
+        RoundInequality("x", T, lower=side)
+
+
+def test_a_bound_on_none_of_the_best_paths_is_not_vacuous():
+    claim = Bound("x", "T", against="paths", conditions="L >= 5")
+    assert judged(claim, Hedge(1), comparator=[1, 1, 1, 0, 0, 0]).verdict == "holds"
+    assert judged(replace(claim, conditions="L >= 7"), Hedge(1)).verdict == "vacuous"
+
+
+def test_no_witness_lies_where_the_formula_is_undefined():
+    result = judged(Bound("x", "U/alpha - m/alpha"), Hedge(1))
+    assert result.verdict == "undecided"
+    assert "undefined" in result.reason
