@@ -48,7 +48,9 @@ def with_parameters(algorithm: Algorithm, rows: Rows, rounds: Array) -> tuple[Ro
     }
 
 
-def advance(algorithm: Algorithm, charging: Charging, position: Position, rows: Rows) -> tuple[Position, Row]:
+def advance(
+    algorithm: Algorithm, charging: Charging, position: Position, rows: Rows, shows_held: bool = False
+) -> tuple[Position, Row]:
     """Take a batch of series, each from its own position in logarithms, through these rows.
 
     The series are the first axis of `rows` and the last of `position`. How the rows are split among
@@ -60,7 +62,11 @@ def advance(algorithm: Algorithm, charging: Charging, position: Position, rows: 
         position = position._replace(state=_with_room(rule, position.state, int(rounds.max())))
     result = Row(np.empty(rows.outcomes.shape), np.empty(rows.outcomes.shape), np.empty(rows.cells.shape))
     position = drive_series(
-        Loop(rule, LOGS, charging, frozenset(Row._fields)), position, rows, constants, result
+        Loop(rule, LOGS, charging, frozenset(Row._fields), shows_held=shows_held),
+        position,
+        rows,
+        constants,
+        result,
     ).position
     if not np.isfinite(result.loss[rows.scored]).all() or np.isnan(position.state.weights.log).any():
         raise inputs.overflow(algorithm)

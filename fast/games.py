@@ -16,6 +16,7 @@ from regretlab.fast.spaces import Array
 from regretlab.reference import timing
 from regretlab.reference.algorithms.base import Algorithm
 from regretlab.reference.errors import InputError
+from regretlab.reference.frames import RowLabels, arranged
 from regretlab.reference.losses import LINEAR
 
 METHODS = ("scan", "pallas", "parallel-time")
@@ -30,20 +31,31 @@ class Game:
     charging: Charging
     names: tuple[str, ...]
     batch: tuple[int, ...]
+    labels: RowLabels | None
 
     @classmethod
     def of(
-        cls, data: Any, outcomes: Any, loss: Any, gradient: bool | None, blocks: Any, dtype: Any = np.float64
+        cls,
+        data: Any,
+        outcomes: Any,
+        loss: Any,
+        gradient: bool | None,
+        blocks: Any,
+        dtype: Any = np.float64,
+        delay: int = 1,
+        allow_wild: bool = False,
     ) -> Game:
         if np.dtype(dtype).name not in DTYPES:
             raise InputError(f"dtype must be {' or '.join(DTYPES)}, not {dtype}")
+        timing.require_delay(delay)
+        data, outcomes, blocks, labels = arranged(data, outcomes, blocks, delay, allow_wild=allow_wild)
         cells, names = inputs.as_floats(data)
         if not cells.size:
             raise InputError("the batch has no series")
         charging = Charging.of(loss, outcomes is not None, gradient)
         by_series = cells.reshape(-1, *cells.shape[-2:]).astype(dtype, copy=False)
-        game = cls(Rows(by_series, None, None, {}), charging, names, cells.shape[:-2])
-        if charging.loss == LINEAR and blocks is None:
+        game = cls(Rows(by_series, None, None, {}), charging, names, cells.shape[:-2], labels)
+        if charging.loss == LINEAR and blocks is None and delay == 1:
             return game
         return game.row_by_row(
             None if outcomes is None else inputs.as_outcomes(outcomes, cells.shape[:-1]), blocks
@@ -79,4 +91,4 @@ class Game:
             raise InputError(f"method {method!r} cannot run this {algorithm.name}; leave the method out")
 
     def prior(self, algorithm: Algorithm) -> Array:
-        return inputs.prior_of(algorithm, len(self.names), self.rows.cells.dtype)
+        return inputs.prior_of(algorithm.among(self.names), len(self.names), self.rows.cells.dtype)

@@ -74,6 +74,8 @@ class Loop:
     keep: frozenset[str]
     lanes: tuple[Lanes, ...] = ()
     in_pallas: bool = False
+    # Whether a row's `weights` are the floats that the state holds, in place of those played.
+    shows_held: bool = False
 
     def __call__(self, carry: Carry, rows: Rows, constants: Parameters) -> tuple[Carry, Row]:
         """A batch's rows and results have the series first, as users hold them."""
@@ -174,7 +176,7 @@ class Loop:
         learns = partial(jnp.where, row.closes & (pending_rows > 0))
         loss = jnp.where(scored, functions[0](prediction, row.outcomes), jnp.nan)
         return jax.tree.map(learns, closed, Position(state, pending, pending_rows)), Row(
-            prediction, loss, played
+            prediction, loss, self.space.raw(state.weights) if self.shows_held else played
         )
 
 

@@ -1,6 +1,6 @@
 """Whole runs: in plain floats first, and again in logarithms wherever a weight came near underflow."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import jax
@@ -8,14 +8,16 @@ import numpy as np
 
 from regretlab.fast import inputs, pallas
 from regretlab.fast.charging import Row
-from regretlab.fast.combining import drive_series, round_numbers, start, with_parameters
+from regretlab.fast.combining import advance, drive_series, round_numbers, start, with_parameters
+from regretlab.fast.delays import lagged, played_late
 from regretlab.fast.games import Game
 from regretlab.fast.loops import Loop, Rows
 from regretlab.fast.parallel_time import run_in_segments
 from regretlab.fast.rules import rule_for
-from regretlab.fast.spaces import LOGS, PLAIN, Array
+from regretlab.fast.spaces import LOGS, PLAIN, Array, Logs
 from regretlab.fast.stretches import groups_of, in_lanes, side_by_side, suffices
 from regretlab.reference.algorithms.base import Algorithm
+from regretlab.reference.frames import RowLabels, result_frame
 from regretlab.reference.notebook import run_html
 
 # A group of series is as wide as this many cells, which keeps a long stretch of it in the cache.
@@ -33,11 +35,19 @@ class Run:
     weights: Array
     losses: Array
     predictions: Array
+    labels: RowLabels | None = field(default=None, repr=False)
 
     @property
     def total_loss(self) -> Array:
         return np.nansum(self.losses, axis=-1)
 
+    @property
+    def mean_loss(self) -> Array:
+        """Over the rows that have a loss."""
+        with np.errstate(invalid="ignore"):
+            return self.total_loss / (~np.isnan(self.losses)).sum(axis=-1)
+
+    to_frame = result_frame
     _repr_html_ = run_html
 
 
@@ -47,6 +57,7 @@ def run(
     *,
     keep_weights: bool = True,
     blocks: Any = None,
+    delay: int = 1,
     dtype: Any = np.float64,
     method: str = "scan",
 ) -> Run:
@@ -54,7 +65,8 @@ def run(
 
     `method` may be "pallas" or "parallel-time", which are meant for a GPU; see docs/performance.md.
     """
-    return _play(algorithm, Game.of(losses, None, None, None, blocks, dtype), keep_weights, method)
+    game = Game.of(losses, None, None, None, blocks, dtype, delay)
+    return _finished(algorithm, game, delay, keep_weights, method)
 
 
 def combine(
@@ -65,16 +77,42 @@ def combine(
     loss: Any = "square",
     gradient: bool | None = None,
     blocks: Any = None,
+    delay: int = 1,
+    allow_wild: bool = False,
     keep_weights: bool = True,
     dtype: Any = np.float64,
 ) -> Run:
     """Combine forecasts row by row. Under log-wealth they are price relatives, with no outcomes."""
-    return _play(algorithm, Game.of(forecasts, outcomes, loss, gradient, blocks, dtype), keep_weights, "scan")
+    game = Game.of(forecasts, outcomes, loss, gradient, blocks, dtype, delay, allow_wild)
+    return _finished(algorithm, game, delay, keep_weights, "scan")
 
 
-def _play(algorithm: Algorithm, game: Game, keep_weights: bool, method: str) -> Run:
+def _finished(algorithm: Algorithm, game: Game, delay: int, keep_weights: bool, method: str) -> Run:
+    game.require_playable(algorithm, rule_for(algorithm), method)
+    out = _play(algorithm, game, keep_weights, method) if delay == 1 else _play_late(algorithm, game, delay)
+    out = out._replace(weights=out.weights[..., : len(game.names)] if keep_weights else None)
+    predictions, losses, weights = jax.tree.map(lambda part: part.reshape(*game.batch, *part.shape[1:]), out)
+    by_row = [weights, losses, losses if predictions is None else predictions]
+    if game.labels:
+        by_row = [game.labels.restored(each) for each in by_row]
+    return Run(game.names, by_row[0], by_row[1], by_row[2], game.labels)
+
+
+def _play_late(algorithm: Algorithm, game: Game, delay: int) -> Row:
+    rows, prior = game.rows, game.prior(algorithm)
+    position = in_lanes(start(rule_for(algorithm), LOGS, prior), len(rows.cells))
+    last, held = advance(algorithm, game.charging, position, rows, shows_held=True)
+    opens, results = np.append(True, rows.closes[0, :-1]), []
+    for index, (cells, outcomes) in enumerate(zip(rows.cells, rows.outcomes, strict=True)):
+        late = lagged(np.empty((0, len(prior))), held.weights[index], opens, delay)[0]
+        result = played_late(game.charging, late, cells, outcomes)
+        final = Logs(np).proportions(last.state.weights[:, index])
+        results.append(result._replace(weights=np.vstack([result.weights, final])))
+    return Row(*(np.array(parts, prior.dtype) for parts in zip(*results, strict=True)))
+
+
+def _play(algorithm: Algorithm, game: Game, keep_weights: bool, method: str) -> Row:
     rule, cells, prior = rule_for(algorithm), game.rows.cells, game.prior(algorithm)
-    game.require_playable(algorithm, rule, method)
     (series, count, experts), rounds = cells.shape, round_numbers(game.rows)
     rows, constants = with_parameters(algorithm, game.rows, rounds)
     if method == "pallas":
@@ -106,13 +144,8 @@ def _play(algorithm: Algorithm, game: Game, keep_weights: bool, method: str) -> 
         )
     finite = np.isfinite(out.loss if game.is_table else out.loss[rows.scored]).all()
     if game.is_table and not finite and not np.isfinite(cells).all():
-        return _play(algorithm, game.row_by_row(), keep_weights, method)
+        (game := game.row_by_row()).require_playable(algorithm, rule, method)
+        return _play(algorithm, game, keep_weights, method)
     if not finite or (keep_weights and np.isnan(out.weights[:, -1]).any()):
         raise inputs.overflow(algorithm)
-    predictions, losses, weights = jax.tree.map(lambda part: part.reshape(*game.batch, *part.shape[1:]), out)
-    return Run(
-        game.names,
-        weights[..., :experts] if keep_weights else None,
-        losses,
-        losses if game.is_table else predictions,
-    )
+    return out

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import json
 import math
 from collections.abc import Mapping, Sequence
@@ -13,6 +14,7 @@ import numpy as np
 
 from regretlab.fast import combining, inputs, saving
 from regretlab.fast.charging import Charging, Row, charges, combined, on_the_awake
+from regretlab.fast.joining import with_newcomers
 from regretlab.fast.loops import Position, Rows
 from regretlab.fast.rules import rule_for
 from regretlab.fast.rules.base import State
@@ -22,6 +24,7 @@ from regretlab.reference.algorithms.auto import Auto
 from regretlab.reference.algorithms.base import Algorithm
 from regretlab.reference.errors import InputError
 from regretlab.reference.files import replacing
+from regretlab.reference.frames import RowLabels
 
 _PLAIN, _LOGS = Plain(np), Logs(np)
 _SAFE_WEIGHT = smallest_safe_weight(np.float64)
@@ -31,6 +34,7 @@ class Forecaster:
     """Combines the forecasts of `experts`, a number or their names. With `loss=None` it is fed losses.
 
     Forecasts are a sequence in the experts' order, or a mapping by name. A missing one is a sleeper.
+    A table or a data frame of them is a block of rows, which one set of weights serves.
     """
 
     def __init__(
@@ -41,14 +45,15 @@ class Forecaster:
         loss: Any = "square",
         gradient: bool | None = None,
     ) -> None:
-        self.algorithm = Auto() if algorithm is None else algorithm
+        algorithm = Auto() if algorithm is None else algorithm
         self.experts = shapes.default_names(experts) if isinstance(experts, int) else tuple(map(str, experts))
         if not self.experts:
             raise InputError("a forecaster needs its experts: their number or their names")
         shapes.require_distinct(self.experts)
         self._needs_outcome = loss not in (None, "log-wealth")
         self.charging = Charging.of(loss, self._needs_outcome, gradient)
-        self._rule = rule_for(self.algorithm)
+        self._rule = rule_for(algorithm)
+        self.algorithm = algorithm.among(self.experts)
         self._functions = self.charging.functions(np)
         self._parameters = self._rule.parameters(self.algorithm, np.array([1]), len(self.experts))
         self._varies = any(map(np.ndim, self._parameters.values()))
@@ -63,6 +68,12 @@ class Forecaster:
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_space": self._space is _LOGS, "_functions": None}
 
+    def __copy__(self) -> Forecaster:
+        """An update replaces the position and changes nothing in it, so the two go their own ways."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
     def __setstate__(self, saved: dict[str, Any]) -> None:
         vars(self).update(saved, _space=_LOGS if saved["_space"] else _PLAIN)
         self._functions = self.charging.functions(np)
@@ -76,12 +87,16 @@ class Forecaster:
     def weights(self) -> Array:
         return self._space.proportions(self._position.state.weights)
 
-    def predict(self, forecasts: Any) -> float:
-        """The combined forecast, or NaN if no expert made one."""
+    def predict(self, forecasts: Any) -> Any:
+        """The combined forecast, or NaN if no expert made one. A block of rows gives an array."""
+        if _is_block(forecasts):
+            return np.array([self.predict(row) for row in _rows_of(forecasts)])
         return float(self._predicted(*self._row(forecasts)))
 
     def update(self, forecasts: Any, outcome: Any = None, *, end_block: bool = True) -> None:
-        """Learn from one row. With `end_block=False` the weights wait for the row that ends the block."""
+        """Learn from a row, or a block of rows. With `end_block=False` the weights wait for the block's last row."""
+        if _is_block(forecasts):
+            return self._update_block(forecasts, outcome, end_block)
         row, complete = self._row(forecasts)
         outcome = self._outcome(outcome)
         state, pending, pending_rows = self._position
@@ -101,6 +116,38 @@ class Forecaster:
                 self._position = Position(self._learned(pending), np.zeros(len(row)), 0.0)
             else:
                 self._position = Position(state, pending, pending_rows)
+        return None
+
+    def _update_block(self, forecasts: Any, outcomes: Any, end_block: bool) -> None:
+        """All of it, or none."""
+        rows, before = _rows_of(forecasts), (self._position, self._space)
+        if hasattr(forecasts, "columns"):
+            outcomes = RowLabels(forecasts, len(rows)).aligned(outcomes, "the outcomes")
+        observed = (
+            [None] * len(rows) if outcomes is None else inputs.as_outcomes(outcomes, (len(rows),)).tolist()
+        )
+        try:
+            for number, (row, outcome) in enumerate(zip(rows, observed, strict=True), 1):
+                self.update(row, outcome, end_block=end_block and number == len(rows))
+        except InputError:
+            self._position, self._space = before
+            raise
+
+    def joined_by(self, newcomers: Sequence[str]) -> Forecaster:
+        """A forecaster with these experts too. Each starts with the average weight and prior of the others."""
+        wider = copy.copy(self)
+        wider._use_logarithms()
+        wider.algorithm, wider.experts = (
+            self.algorithm.with_newcomers(len(newcomers)),
+            (*self.experts, *newcomers),
+        )
+        shapes.require_distinct(wider.experts)
+        starts = (
+            combining.start(self._rule, _LOGS, inputs.prior_of(each.algorithm, len(each.experts), float))
+            for each in (self, wider)
+        )
+        wider._position = with_newcomers(wider._position, *starts)
+        return wider
 
     def _predicted(self, row: Array, complete: bool) -> Array:
         weights = self._position.state.weights
@@ -169,7 +216,10 @@ class Forecaster:
         """A state names a user's own rule or loss function, but never holds its code: pass it again."""
         stored = saving.Stored.of(saved)
         forecaster = cls(
-            stored.algorithm(algorithm), stored.experts, loss=stored.loss(loss), gradient=stored.gradient
+            stored.algorithm(algorithm and algorithm.among(stored.experts)),
+            stored.experts,
+            loss=stored.loss(loss),
+            gradient=stored.gradient,
         )
         if not stored.is_plain:
             forecaster._use_logarithms()
@@ -189,7 +239,26 @@ class Forecaster:
         return cls.from_json(saved, algorithm, loss)
 
 
-def extend(forecasters: Sequence[Forecaster], forecasts: Array, outcomes: Array, closes: Array) -> Row:
+def _is_block(forecasts: Any) -> bool:
+    if isinstance(forecasts, list | tuple):
+        return bool(forecasts) and isinstance(forecasts[0], list | tuple | np.ndarray | dict)
+    return len(getattr(forecasts, "shape", ())) == 2
+
+
+def _rows_of(block: Any) -> list[Any]:
+    if not hasattr(block, "columns"):
+        return list(block)
+    cells, names = inputs.as_floats(block)
+    return [dict(zip(names, row, strict=True)) for row in cells.tolist()]
+
+
+def extend(
+    forecasters: Sequence[Forecaster],
+    forecasts: Array,
+    outcomes: Array,
+    closes: Array,
+    shows_held: bool = False,
+) -> Row:
     """Take forecasters of one algorithm and loss through many rows in JAX; see `combining.advance`.
 
     The rows must have been checked. Rows of NaN that close nothing pad a shorter series.
@@ -197,7 +266,7 @@ def extend(forecasters: Sequence[Forecaster], forecasts: Array, outcomes: Array,
     first = forecasters[0]
     if first._rule.keeps_history and len(forecasters) > 1:  # their histories differ in length
         rows = [
-            extend([each], *(part[[i]] for part in (forecasts, outcomes, closes)))
+            extend([each], forecasts[[i]], outcomes[[i]], closes[[i]], shows_held)
             for i, each in enumerate(forecasters)
         ]
         return Row(*(np.concatenate(parts) for parts in zip(*rows, strict=True)))
@@ -207,7 +276,7 @@ def extend(forecasters: Sequence[Forecaster], forecasts: Array, outcomes: Array,
         lambda *parts: np.stack(parts, axis=-1), *(each._position for each in forecasters)
     )
     together, result = combining.advance(
-        first.algorithm, first.charging, together, Rows(forecasts, outcomes, closes, {})
+        first.algorithm, first.charging, together, Rows(forecasts, outcomes, closes, {}), shows_held
     )
     for index, forecaster in enumerate(forecasters):
         filled = int(together.state.t[index]) + 1 if first._rule.keeps_history else None

@@ -45,6 +45,7 @@ def sweep(
     loss: Any = None,
     gradient: bool | None = None,
     blocks: Any = None,
+    allow_wild: bool = False,
     method: str = "scan",
     **parameters: Any,
 ) -> Sweep:
@@ -67,7 +68,7 @@ def sweep(
         algorithm = build()
     except TypeError:
         raise InputError(f"{family.name} needs values for {', '.join(family.parameter_names())}") from None
-    game = Game.of(losses, outcomes, loss, gradient, blocks)
+    game = Game.of(losses, outcomes, loss, gradient, blocks, allow_wild=allow_wild)
     game = game.row_by_row() if game.is_table and not np.isfinite(game.rows.cells.sum()) else game
     if method == "parallel-time":
         raise InputError("a sweep is parallel over its grid already; use the method 'scan' or 'pallas'")

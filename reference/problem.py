@@ -15,6 +15,7 @@ from regretlab.reference.arithmetic import Value
 from regretlab.reference.caching import cached_property
 from regretlab.reference.errors import InputError
 from regretlab.reference.evaluation import evaluate, extended_value
+from regretlab.reference.frames import RowLabels, arranged
 from regretlab.reference.losses import LINEAR, Loss, choose_loss
 from regretlab.reference.numbers import BALLS, RATIONALS, Numbers
 from regretlab.reference.precision import (
@@ -50,6 +51,11 @@ class Problem:
     blocks: Array
     # Whatever is irrational, or depends on the weights, is rounded this many bits below the data's last place.
     bits: int
+    # A block is predicted from the outcomes of the blocks this many or more before it.
+    delay: int = 1
+    labels: RowLabels | None = None
+    # With a delay, once rows that are not scored have been left out: what `round_played` was.
+    lagged_rounds: Array | None = None
 
     @classmethod
     def of(
@@ -60,10 +66,14 @@ class Problem:
         loss: Any = None,
         gradient: bool | None = None,
         blocks: Any = None,
+        delay: int = 1,
+        allow_wild: bool = False,
         digits: int = DEFAULT_DIGITS,
         rows: Sequence[int] | None = None,
     ) -> Problem:
         """`rows` are the numbers by which messages name the rows."""
+        timing.require_delay(delay)
+        cells, outcomes, blocks, labels = arranged(cells, outcomes, blocks, delay, allow_wild=allow_wild)
         table, bits = Table.of(cells), bits_for(digits) + SPARE_BITS
         if outcomes is not None and not isinstance(outcomes, Table):
             outcomes = Table.of(shapes.one_column(outcomes), ["outcome"])
@@ -74,7 +84,8 @@ class Problem:
             raise InputError("ratios of prices are scored by the log-wealth loss")
         if function.faults:
             function.require_domain(ranks(table), ranks(outcomes or table), table.names, rows)
-        return cls(table, outcomes, function, gradient, timing.block_numbers(blocks, table.rounds), bits)
+        numbers = timing.block_numbers(blocks, table.rounds)
+        return cls(table, outcomes, function, gradient, numbers, bits, int(delay), labels)
 
     @cached_property
     def is_scored(self) -> Array:
@@ -87,6 +98,13 @@ class Problem:
         return timing.rounds_before(self.blocks, self.is_scored)
 
     @cached_property
+    def round_played(self) -> Array:
+        """The round whose weights each row is given."""
+        if self.lagged_rounds is not None:
+            return self.lagged_rounds
+        return timing.rounds_before(self.blocks, self.is_scored, self.delay)
+
+    @cached_property
     def scored(self) -> Problem:
         """The scored rows alone. What follows is for such a problem."""
         rows = self.is_scored
@@ -97,7 +115,14 @@ class Problem:
                 "no row has both a forecast and an outcome" if self.outcomes else "every cell is missing"
             )
         outcomes = self.outcomes and self.outcomes.rows(rows)
-        return replace(self, cells=self.cells.rows(rows), outcomes=outcomes, blocks=self.round_of_row[rows])
+        blocks, lagged = self.round_of_row[rows], self.round_played[rows]
+        cells = self.cells.rows(rows)
+        return replace(self, cells=cells, outcomes=outcomes, blocks=blocks, labels=None, lagged_rounds=lagged)
+
+    @property
+    def first_scored_rows(self) -> Array:
+        """Of each round."""
+        return np.asarray(np.flatnonzero(self.is_scored)[self.scored.starts])
 
     @cached_property
     def starts(self) -> Array:
@@ -119,7 +144,7 @@ class Problem:
 
     @property
     def is_plain(self) -> bool:
-        return self.loss == LINEAR and not self.feeds_back and not self.has_blocks
+        return self.loss == LINEAR and not self.feeds_back and not self.has_blocks and self.delay == 1
 
     @property
     def unit(self) -> int:

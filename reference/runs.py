@@ -1,7 +1,7 @@
 """Running an algorithm in arbitrary precision."""
 
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from itertools import accumulate
 from typing import Any
@@ -13,6 +13,7 @@ from regretlab.reference.algorithms.base import Algorithm
 from regretlab.reference.errors import InputError, PrecisionError
 from regretlab.reference.exact import fraction
 from regretlab.reference.feedback import feed
+from regretlab.reference.frames import RowLabels, arranged, result_frame
 from regretlab.reference.learner import normalised, trace
 from regretlab.reference.losses import LINEAR
 from regretlab.reference.notebook import run_html
@@ -41,7 +42,11 @@ class Run:
     losses: Array
     predictions: Array
     total_loss: Any
+    # Over the rows that have a loss, or None if none has.
+    mean_loss: Any = None
+    labels: RowLabels | None = field(default=None, repr=False)
 
+    to_frame = result_frame
     _repr_html_ = run_html
 
 
@@ -60,9 +65,10 @@ def run(
     digits: int = DEFAULT_DIGITS,
     numbers: str = "auto",
     blocks: Any = None,
+    delay: int = 1,
 ) -> Run:
     """Run on a table of losses. Every weight is certified to `digits` significant digits."""
-    return solve(algorithm, Problem.of(losses, blocks=blocks, digits=digits), digits, numbers)
+    return solve(algorithm, Problem.of(losses, blocks=blocks, delay=delay, digits=digits), digits, numbers)
 
 
 def combine(
@@ -73,17 +79,28 @@ def combine(
     loss: Any = "square",
     gradient: bool | None = None,
     blocks: Any = None,
+    delay: int = 1,
+    allow_wild: bool = False,
     digits: int = DEFAULT_DIGITS,
     numbers: str = "auto",
 ) -> Run:
     """Combine forecasts row by row. Under log-wealth they are price relatives, with no outcomes."""
-    problem = Problem.of(forecasts, outcomes, loss=loss, gradient=gradient, blocks=blocks, digits=digits)
+    problem = Problem.of(
+        forecasts,
+        outcomes,
+        loss=loss,
+        gradient=gradient,
+        blocks=blocks,
+        delay=delay,
+        allow_wild=allow_wild,
+        digits=digits,
+    )
     return solve(algorithm, problem, digits, numbers)
 
 
 def play(algorithm: Algorithm, losses: Any, seed: int) -> Play:
     """Draw an expert each round from the run's weights. The same seed draws the same experts."""
-    table, source = Table.of(losses), random.Random(seed)
+    table, source = Table.of(arranged(losses, None, None).data), random.Random(seed)
     if not table.present.any(axis=1).all():
         raise InputError("every round needs an awake expert to draw")
     draws = []
@@ -115,6 +132,19 @@ def solve(algorithm: Algorithm, problem: Problem, digits: int = DEFAULT_DIGITS, 
         raise InputError(
             f"expected an algorithm with its parameters, such as Hedge(eta=1), not {algorithm!r}"
         )
+    result, scored = (
+        _solved(algorithm.among(problem.cells.names), problem, digits, numbers),
+        int(problem.is_scored.sum()),
+    )
+    with working_precision(bits_for(digits) + 64):
+        result = replace(result, mean_loss=result.total_loss / scored if scored else None)
+    if (labels := problem.labels) is None:
+        return result
+    weights, losses, predictions = map(labels.restored, (result.weights, result.losses, result.predictions))
+    return replace(result, weights=weights, losses=losses, predictions=predictions, labels=labels)
+
+
+def _solved(algorithm: Algorithm, problem: Problem, digits: int, numbers: str) -> Run:
     fed = feed(algorithm, problem.scored).by_round if problem.is_scored.any() else None
     if numbers == "auto":
         size = rational_bits(algorithm, fed) if fed and problem.loss == LINEAR else None
@@ -165,7 +195,7 @@ def _run(algorithm: Algorithm, problem: Problem, fed: Table | None, numbers: Num
         if problem.is_plain and scored.all():
             losses = traced.excess_losses + cells.floors * numbers.number(cells.value(1))
             return Run(cells.names, by_round, losses, losses, numbers.sum(losses))
-    weights, forecast = by_round[problem.round_of_row], cells.present.any(axis=1)
+    weights, forecast = by_round[problem.round_played], cells.present.any(axis=1)
     if forecast.any():
         combined = problem.combined(weights[forecast], numbers, forecast)
         predictions[forecast] = combined[:, 0]

@@ -153,6 +153,15 @@ class Table:
     def fractions(self) -> list[list[Fraction]]:
         return [[self.value(numerator) for numerator in row] for row in self.numerators.tolist()]
 
+    def rough(self) -> Array:
+        """The same with what is too large clipped, for judging sizes."""
+        largest = self.denominator * 10**300
+        return (
+            replace(self, numerators=self.numerators.clip(-largest, largest)).floats()
+            if self.numerators.dtype == object
+            else self.floats()
+        )
+
     def floats(self) -> Array:
         """The nearest float64 of each cell, and NaN where it is missing."""
         try:

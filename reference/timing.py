@@ -21,7 +21,15 @@ def block_numbers(blocks: Any, rows: int) -> Array:
     return np.cumsum(np.append(False, keys[1:] != keys[:-1]))
 
 
-def rounds_before(blocks: Array, scored: Array) -> Array:
-    """For each row, how many rounds ended before its block. A block with no scored row is no round."""
+def require_delay(delay: Any) -> None:
+    if not isinstance(delay, Integral) or delay < 1:
+        raise InputError(f"the delay must be a whole number of at least 1, not {delay!r}")
+
+
+def rounds_before(blocks: Array, scored: Array, delay: int = 1) -> Array:
+    """For each row, how many rounds ended `delay` or more blocks before its own.
+
+    A block with no scored row is no round.
+    """
     is_round = np.bincount(blocks, scored) > 0
-    return np.asarray((np.cumsum(is_round) - is_round)[blocks])
+    return np.asarray((np.cumsum(is_round) - is_round)[np.maximum(blocks - min(delay - 1, len(blocks)), 0)])

@@ -97,21 +97,26 @@ class AuditJob:
             algorithm,
             losses,
             BALLS,
-            keep_weights=self.log is not None or any(claim.needs_weights(algorithm) for claim in self.claims),
+            keep_weights=self.log is not None
+            or problem.delay > 1
+            or any(claim.needs_weights(algorithm) for claim in self.claims),
             needed_bits=bits_for(self.digits),
-            observe=None if problem.is_plain or self.log else score,
+            observe=None if problem.is_plain or self.log or problem.delay > 1 else score,
         )
         spread = self.choice.loss_range
         if not spread or spread < losses.widest_range:
             spread = loss_range(losses, problem.loss == LINEAR or self.choice.algorithm.needs_unit_losses)
         question = replace(self.choice.question, comparator=self.comparator, paths=self.paths)
-        evidence = Evidence(algorithm, losses, traced, spread, question)
+        evidence = Evidence(algorithm, losses, traced, spread, question, delay=problem.delay)
         if self.log:
             played = BALLS.number(self.log.played(problem).numerators.astype(object))
             own = [] if problem.is_plain else [own_losses(problem, played)]
             evidence = self._with_log(evidence, played)
+        elif problem.delay > 1:
+            assert traced.weights is not None
+            own = [own_losses(problem, traced.weights[problem.round_played])]
         excess_losses = np.concatenate(own) if own else evidence.excess_losses
-        if not problem.loss.is_convex:
+        if not problem.loss.is_convex and problem.delay == 1:
             found = nonconvex_round(problem, excess_losses, evidence, self.fed.discrepancy)
             evidence = replace(evidence, nonconvex_round=found)
         if (largest_eta := problem.largest_exp_concave_eta) is not None:
@@ -173,6 +178,7 @@ class AuditJob:
             problem.bits if problem.feeds_back or problem.rounding else None,
             scorer.enclose(discrepancy) if discrepancy else None,
             scorer.evidence.nonconvex_round,
+            problem.delay if problem.delay > 1 else None,
         )
 
     def _conformance(self, evidence: Evidence) -> Conformance | None:
@@ -185,7 +191,7 @@ class AuditJob:
         return conformance(self.log, self.problem, evidence, self.dtype)
 
     def draws(self, seed: int) -> Draws:
-        if self.problem.loss != LINEAR or self.problem.has_blocks or self.log:
+        if self.problem.loss != LINEAR or self.problem.has_blocks or self.log or self.problem.delay > 1:
             raise InputError("experts are drawn only for the algorithm's own run on a table of losses")
         play = runs.play(self.choice.algorithm, self.problem.cells, seed)
         names = tuple(self.problem.cells.names[expert] for expert in play.draws)

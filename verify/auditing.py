@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
@@ -37,6 +37,8 @@ def audit(
     loss: Any = None,
     gradient: bool | None = None,
     blocks: Any = None,
+    delay: int = 1,
+    allow_wild: bool = False,
     switches: int | None = None,
     window: int | None = None,
     discount: Any = None,
@@ -58,9 +60,10 @@ def audit(
     """
     switches, window = _whole("switches", switches, 0), _whole("window", window, 1)
     digits, seed = _whole("digits", digits, 1) or DEFAULT_DIGITS, _whole("seed", seed, 0)
-    whole = losses
-    if not isinstance(whole, Problem):
-        whole = Problem.of(losses, outcomes, loss=loss, gradient=gradient, blocks=blocks, digits=digits)
+    read = {"outcomes": outcomes, "loss": loss, "gradient": gradient, "blocks": blocks, "delay": delay}
+    beside = {"weights": weights, "discount": discount, "comparator": comparator}
+    whole, matched = posed(losses, read | beside | {"allow_wild": allow_wild, "digits": digits})
+    weights, discount, comparator = (matched[name] for name in beside)
     problem = whole.scored
     if dtype not in logs.DTYPES:
         raise InputError(f"dtype must be one of {', '.join(logs.DTYPES)}, not {dtype!r}")
@@ -76,12 +79,26 @@ def audit(
     paths = best_paths(by_round, DEFAULT_SWITCHES if switches is None else switches)
     choice = choose(algorithm, parameters, problem, question, paths, tune_for)
 
-    fed = feed(choice.algorithm, problem, log.played(problem) if log else None)
+    fed = feed(choice.algorithm, problem, log.played(problem) if log and problem.delay == 1 else None)
     job = AuditJob(whole, choice, fed, paths, chosen, claims is not None, own, log, dtype, digits)
     # Convexity is checked to the last place of the rounded losses.
     needed = bits_for(digits) if problem.loss.is_convex else problem.unit.bit_length()
     result = certify(job.attempt, needed, problem.rounds, by_round.experts)
     return result if seed is None else replace(result, draws=job.draws(seed))
+
+
+def posed(losses: Any, arguments: Mapping[str, Any]) -> tuple[Problem, dict[str, Any]]:
+    """What `audit(algorithm, losses, **arguments)` runs on, and its arguments matched to a frame's rows."""
+    names = ("outcomes", "loss", "gradient", "blocks", "delay", "allow_wild", "digits")
+    problem, matched = losses, dict(arguments)
+    if not isinstance(problem, Problem):
+        problem = Problem.of(losses, **{name: arguments[name] for name in names if name in arguments})
+    for name in ("weights", "discount", "comparator"):
+        if problem.labels is None or arguments.get(name) is None:
+            continue
+        rows = None if name == "weights" else problem.first_scored_rows
+        matched[name] = problem.labels.aligned(arguments.get(name), f"the {name}", rows)
+    return problem, matched
 
 
 def _whole(name: str, value: Any, least: int) -> int | None:

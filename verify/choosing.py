@@ -65,7 +65,8 @@ def choose(
         and alpha > 0
     ):
         budget = Budget(fraction(alpha) * rounds, rounds)
-    return replace(choice, question=replace(question, budget=budget))
+    algorithm = choice.algorithm.among(problem.cells.names)
+    return replace(choice, algorithm=algorithm, question=replace(question, budget=budget))
 
 
 def _budget_for(goal: str, question: Question, problem: Problem, paths: BestPaths) -> tuple[Budget, str]:

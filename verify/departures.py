@@ -57,7 +57,7 @@ class _Comparison:
 
     def departure(self, weights: Array, drift: Array) -> Departure | None:
         problem, logged = self.problem, np.nan_to_num(self.log.weights.floats())
-        rounds = np.append(problem.round_of_row, problem.rounds)[: len(logged)]
+        rounds = np.append(problem.round_played, problem.rounds)[: len(logged)]
         awake = np.vstack([problem.cells.present, np.ones(logged.shape[1], bool)])[: len(logged)]
         # A system may log its weights before or after renormalising them on the awake experts.
         readings = [
@@ -73,7 +73,8 @@ class _Comparison:
         row = int(departed.argmax())
         cell = row, int(excesses[0][row].argmax())
         numbers = (float(values[cell]) for values in (logged, readings[0], allowed[0]))
-        return Departure(int(rounds[row]) + 1, problem.cells.names[cell[1]], *numbers)
+        in_round = np.append(problem.round_of_row, problem.rounds)[row]
+        return Departure(int(in_round) + 1, problem.cells.names[cell[1]], *numbers)
 
     @property
     def _eps(self) -> float:

@@ -124,6 +124,8 @@ class Setting:
     discrepancy: Enclosure | None
     # Set if a user's loss is not convex on this data: the first round that shows it.
     nonconvex_round: int | None = None
+    # Set if the forecasts are made more than one round ahead.
+    delay: int | None = None
 
 
 @dataclass(frozen=True)

@@ -102,7 +102,10 @@ def _setting(audit: Audit) -> Iterator[tuple[str, str]]:
         yield "", f"{joined(audit.tuned)} left out, so chosen by {audit.tuning}"
     source = f"{setting.loss} loss, {'with' if setting.gradient else 'without'} the gradient trick"
     yield "losses", f"{source if setting.loss else 'as given'}; range S = {_number(audit.loss_range)}"
-    if setting.loss or setting.rows > audit.rounds:
+    if setting.delay:
+        unit = "block" if setting.rows > audit.rounds else "row"
+        yield "timing", f"each {unit} is predicted {setting.delay:,} {unit}s ahead, which no bound covers"
+    elif setting.loss or setting.rows > audit.rounds:
         yield "timing", timing(setting.rows, audit.rounds)
     yield from _irregularities(setting)
     yield "learner", _in_all_and_mean(audit.learner_loss, audit.mean_loss)

@@ -57,6 +57,12 @@ class Crosscheck:
         """The learner's, by row."""
         if self.log:
             return self._losses_of(as_numbers(self.log.played(self.problem), self.numbers), slice(None))
+        if self.problem.delay > 1:
+            kept = trace(
+                self.evidence.algorithm, self.evidence.losses, self.numbers, keep_weights=True
+            ).weights
+            assert kept is not None
+            return self._losses_of(kept[self.problem.round_played], slice(None))
         return self.linear_losses if self.problem.is_plain else np.concatenate(self._run[1])
 
     @cached_property

@@ -43,6 +43,8 @@ class Instance:
         claim, algorithm, run = self.claim, self.run.evidence.algorithm, self.run
         if claim.algorithms and not any(algorithm.is_a(kind) for kind in claim.algorithms):
             yield f"it is not stated for {algorithm.label}"
+        if run.problem.delay > 1:
+            yield "it needs each round's outcome before the next round"
         if len(set(algorithm.prior or ())) > 1 and not claim.any_prior:
             yield "it is stated for the uniform prior"
         if claim.non_negative and run.evidence.losses.numerators.min() < 0:

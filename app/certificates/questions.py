@@ -16,7 +16,7 @@ from regretlab.certificates.notation import (
     with_gaps,
     write_table,
 )
-from regretlab.certificates.sources import DataFile, Origin, Supplied
+from regretlab.certificates.sources import DataFile, Origin, Supplied, read_as_format_1
 from regretlab.certificates.statements import FIRST_CLAIMS, read_claim, write_claim
 from regretlab.reference import algorithms, formula, limits, theorems
 from regretlab.reference.algorithms.base import Algorithm, Target
@@ -89,9 +89,11 @@ def write_question(
     }
 
 
-def read_question(record: Json, supplied: Supplied, version: int) -> Question:
+def read_question(record: Json, supplied: Supplied, version: int, findings: Json) -> Question:
     digits = expect(int, record["digits"])
-    problem = _read_problem(record["problem"], digits, supplied)
+    problem = _read_problem(
+        record["problem"], digits, supplied, findings["experts"] if version == 1 else None
+    )
     claims = [read_claim(each, supplied, version) for each in expect(list, record["claims"])]
     catalogued = {claim.id for claim in claims if claim is theorems.catalogue().get(claim.id)}
     if expect(bool, record["whole_catalogue"]) and (dropped := FIRST_CLAIMS - catalogued):
@@ -118,11 +120,14 @@ def _write_problem(problem: Problem, data: DataFile | None) -> Json:
         "gradient": problem.gradient,
         "block_lengths": np.bincount(problem.blocks).tolist() if problem.has_blocks else None,
         "rounding_bits": problem.bits,
+        **({"delay": problem.delay} if problem.delay > 1 else {}),
     }
 
 
-def _read_problem(record: Json, digits: int, supplied: Supplied) -> Problem:
-    if "data" in record:
+def _read_problem(record: Json, digits: int, supplied: Supplied, experts_of_format_1: Any) -> Problem:
+    if "data" in record and experts_of_format_1 is not None:
+        cells, outcomes = read_as_format_1(record["data"], experts_of_format_1, supplied)
+    elif "data" in record:
         source = DataFile(**record["data"])
         cells, outcomes = source.read(supplied.table(source))
     else:
@@ -139,7 +144,15 @@ def _read_problem(record: Json, digits: int, supplied: Supplied) -> Problem:
     if bits < bits_for(digits):
         raise InputError(f"{bits} rounding bits are too few for {digits} digits")
     return replace(
-        Problem.of(cells, outcomes, loss=record["loss"], gradient=gradient, blocks=blocks), bits=bits
+        Problem.of(
+            cells,
+            outcomes,
+            loss=record["loss"],
+            gradient=gradient,
+            blocks=blocks,
+            delay=record.get("delay", 1),
+        ),
+        bits=bits,
     )
 
 

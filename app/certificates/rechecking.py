@@ -129,7 +129,7 @@ def _check_entry(entry: Json, document: Json, supplied: Supplied, prefix: str, r
     if entry.keys() != {"question", "findings"}:
         raise InputError("an audit has the keys question and findings")
     kind, recorded = document["kind"], expect(dict, entry["findings"])
-    question = read_question(entry["question"], supplied, document[MARK])
+    question = read_question(entry["question"], supplied, document[MARK], recorded)
     found = _objections(question, recorded, min(question.digits + _MORE_DIGITS, limits.DIGITS))
     if any(weight != Weight.REFUTED for weight, _ in found.values()):
         # What hangs on the precision stands if a recomputation to its own digits certifies it.

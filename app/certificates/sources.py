@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+
+import numpy as np
 
 from regretlab import tables
 from regretlab.certificates.notation import Json, expect, texts
 from regretlab.reference.errors import InputError
-from regretlab.reference.portfolios import relatives
+from regretlab.reference.portfolios import ratios, relatives
 from regretlab.reference.table import Table
+from regretlab.reference.timeline import Timing
+from regretlab.tables.names import find_column
 
 # /dev/stdin is a regular file when the shell redirects one to it.
 _STREAMS = (("dev",), ("proc",))
@@ -49,36 +53,76 @@ class DataFile:
     sha256: str
     outcome: str | None = None
     experts: Sequence[str] = ()
-    keys: Sequence[str] = ()
     na: Sequence[str] = ()
-    # The column that names each row's series, and the series that was audited.
-    by: str | None = None
-    series: str | None = None
     # For prices: the digits that their ratios were rounded for.
     price_digits: int | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    # The lines that were audited, in order, as ranges: start, stop and step.
+    lines: Sequence[Sequence[int]] = ()
 
     @classmethod
-    def of(
-        cls, file: str, selection: tables.Selection, by: str | None, price_digits: int | None
-    ) -> DataFile | None:
+    def of(cls, file: str, selection: tables.Selection, price_digits: int | None) -> DataFile | None:
         """None for standard input or a pipe, which cannot be read again."""
         if file == "-" or not Path(file).is_file() or Path(file).parent.resolve().parts[1:2] in _STREAMS:
             return None
-        reading = (selection.outcome, selection.experts, selection.keys, selection.na)
-        return cls(Path(file).name, sha256(file), *reading, by=by, price_digits=price_digits)
+        decoding = selection.encoding, selection.sheet
+        return cls(
+            Path(file).name, sha256(file), selection.outcome, (), selection.na, price_digits, *decoding
+        )
+
+    def of_rows(self, experts: Sequence[str], lines: Sequence[int]) -> DataFile:
+        """With all that was decided about the table written down, so that no later release decides otherwise."""
+        ranges: list[list[int]] = []
+        for line in lines:
+            if ranges and ranges[-1][1] - ranges[-1][0] == ranges[-1][2]:  # any second line sets the step
+                ranges[-1][1:] = 2 * line - ranges[-1][0], line - ranges[-1][0]
+            elif ranges and line == ranges[-1][1]:
+                ranges[-1][1] += ranges[-1][2]
+            else:
+                ranges.append([line, line + 1, 1])
+        return replace(self, experts=experts, lines=ranges)
+
+    def as_it_stands(self, path: Path) -> tables.Dataset:
+        experts, na = (texts(list(each)) for each in (self.experts, self.na))
+        return tables.read(
+            path, tables.Selection(self.outcome, experts, na, Timing(identity=()), self.encoding, self.sheet)
+        )
 
     def read(self, path: Path) -> tuple[Table, Table | None]:
         """The cells and the outcomes."""
-        lists = (texts(list(each)) for each in (self.experts, self.keys, self.na))
-        data = tables.read(path, tables.Selection(self.outcome, *lists))
-        labels = data.labels[data.keys[self.by]] if self.by else [None] * data.cells.rounds
-        rows = [row for row, label in enumerate(labels) if label == self.series]
-        if not rows:
-            raise InputError(f"{path} has no series {self.series!r}")
-        cells = data.cells.rows(rows)
+        data = self.as_it_stands(path)
+        row_of = {line: row for row, line in enumerate(data.lines.tolist())}
+        ranges = [range(*each) for each in self.lines]
+        if not 0 < sum(map(len, ranges)) <= len(row_of):
+            raise InputError(f"{path} does not have the rows that were audited")
+        rows = [row_of[line] for each in ranges for line in each]
         if self.price_digits is not None:
-            return relatives(cells, self.price_digits), None
+            return relatives(data.cells.rows(rows), self.price_digits), None
+        return data.cells.rows(rows), data.outcome and data.outcome.rows(rows)
+
+
+def read_as_format_1(record: Json, experts: Sequence[str], supplied: Supplied) -> tuple[Table, Table | None]:
+    """It took the rows as they stand, fell back on Windows-1252, and let an asset with no price sleep."""
+    own = {name: value for name, value in record.items() if name not in ("keys", "by", "series")}
+    source = replace(DataFile(**own), experts=experts)
+    path = supplied.table(source)
+    try:
+        data = source.as_it_stands(path)
+    except InputError:
+        data = replace(source, encoding="cp1252").as_it_stands(path)
+    names, rows = list(data.labels), np.arange(data.cells.rounds)
+    if record["by"] is not None:
+        rows = rows[data.labels[names[find_column(record["by"], names)]] == record["series"]]
+    if not len(rows):
+        raise InputError(f"{path} has no series {record['series']!r}")
+    cells = data.cells.rows(rows)
+    if source.price_digits is None:
         return cells, data.outcome and data.outcome.rows(rows)
+    missing = ~(cells.present[1:] & cells.present[:-1])
+    return ratios(
+        np.where(cells.present, cells.numerators, 1), missing, cells.names, source.price_digits
+    ), None
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from regretlab.certificates.notation import FORMAT, MARK, Json, digest
 from regretlab.certificates.questions import write_question
 from regretlab.certificates.sources import Origin
 from regretlab.reference.files import replacing
-from regretlab.reference.problem import Problem
+from regretlab.verify.auditing import posed
 from regretlab.verify.results import Audit
 from regretlab.verify.search.outcome import Counterexample
 
@@ -28,16 +28,8 @@ def record_counterexample(found: Counterexample, origin: Origin | None = None) -
     return _record("counterexample", found.audit, found.losses, found.audit_arguments(), origin or Origin())
 
 
-def problem_of(losses: Any, arguments: Mapping[str, Any]) -> Problem:
-    """What `verify.audit(algorithm, losses, **arguments)` runs on."""
-    if isinstance(losses, Problem):
-        return losses
-    names = ("outcomes", "loss", "gradient", "blocks", "digits")
-    return Problem.of(losses, **{name: arguments[name] for name in names if name in arguments})
-
-
 def _record(kind: str, audit: Audit, losses: Any, arguments: Mapping[str, Any], origin: Origin) -> Json:
-    question = write_question(audit, problem_of(losses, arguments), arguments, origin, kind != "audit")
+    question = write_question(audit, *posed(losses, arguments), origin, kind != "audit")
     return {"kind": kind, "question": question, "findings": write_findings(audit)}
 
 

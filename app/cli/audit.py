@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -107,10 +107,10 @@ class Questions:
         return {
             "switches": self.switches,
             "window": self.window,
-            "discount": None if self.discount is None else side_files.discount(self.discount, read),
+            "discount": None if self.discount is None else side_files.discount(self.discount, series, read),
             "comparator": None
             if self.comparator is None
-            else side_files.comparator(self.comparator, problem.cells.names, read),
+            else side_files.comparator(self.comparator, series, read),
             "budget": self.budget(problem.scored.rounds),
             "tune_for": self.tune_for.value,
             "claims": [plugins.claim(name) for name in self.claim] if self.claim else None,
@@ -148,8 +148,10 @@ def audit(
     origins = {file: _origin(file, source, rule, questions) for file in files} if certificate else {}
     with terminal.showing_progress():
         all_series = [series for file in files for series in read_series(file, source, questions.digits)]
+        if source.block is None and source.delay is None and (advice := all_series[0].timeline.advice):
+            terminal.complain(f"each outcome is taken to be known before the next row{advice}")
         several = len(files) > 1 or source.by is not None
-        read = cache(read_text)  # every series has the same side files
+        read = cache(partial(read_text, encoding=source.encoding))  # every series has the same side files
         work = [
             _Work(
                 _title(series) if several else "",
@@ -191,7 +193,7 @@ def _origin(file: str, source: InputOptions, rule: AlgorithmOptions, questions: 
     from regretlab.certificates import Code, DataFile, Origin
 
     price_digits = questions.digits if source.input == Cells.PRICES else None
-    data = DataFile.of(file, source.selection(), source.by, price_digits)
+    data = DataFile.of(file, source.selection(), price_digits)
     return Origin("", data, Code.of(rule.algorithm), [Code.of(name) for name in questions.claim or ()])
 
 
@@ -203,7 +205,7 @@ def _write_certificate(
     records = []
     for series, result, work in done:
         origin = origins[series.file]
-        data = origin.data and replace(origin.data, series=series.name)
+        data = origin.data and origin.data.of_rows(series.problem.cells.names, series.lines.tolist())
         origin = replace(origin, title=_title(series), data=data)
         records.append(certificates.record_audit(result, work.problem, work.arguments, origin))
     certificates.save(path, records)

@@ -6,6 +6,25 @@ from dataclasses import is_dataclass
 from functools import wraps
 from typing import Any
 
+from typer.core import TyperCommand
+
+from regretlab.reference.errors import InputError
+
+
+class Command(TyperCommand):
+    """Refuses an option that is given twice, of which the first would be dropped."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given = self.make_parser(ctx).parse_args(list(args))[2]
+        for option in given:
+            if (
+                given.count(option) > 1
+                and not option.multiple
+                and (option.secondary_opts or not getattr(option, "is_flag", True))
+            ):
+                raise InputError(f"{option.opts[0]} is given twice; give it once")
+        return super().parse_args(ctx, args)
+
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:
     groups: dict[str, Any] = {}

@@ -1,8 +1,9 @@
 """The options that several commands share, and what they mean."""
 
+import csv
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -37,13 +38,20 @@ class Cells(StrEnum):
     RELATIVES = "relatives"
 
 
+class DateOrder(StrEnum):
+    DMY = "dmy"
+    MDY = "mdy"
+    YMD = "ymd"
+
+
 @dataclass(frozen=True)
 class InputOptions:
     outcome: Annotated[
         str | None, option("Input", "The column of outcomes; the cells are then forecasts.", metavar="COLUMN")
     ] = None
     experts: Annotated[
-        str | None, option("Input", "The experts' columns. Default: every column of numbers.", metavar="A,B")
+        list[str] | None,
+        option("Input", "The experts' columns. Default: every column of numbers.", metavar="A,B"),
     ] = None
     loss: Annotated[
         str | None,
@@ -68,15 +76,43 @@ class InputOptions:
     block: Annotated[
         str | None, option("Input", "Outcomes arrive a block of rows at a time.", metavar="N|day|COLUMN")
     ] = None
-    by: Annotated[
-        str | None, option("Input", "Treat each series of a long table on its own.", metavar="COLUMN")
+    delay: Annotated[
+        int | None,
+        option(
+            "Input", "Forecasts are made this many rows, or blocks, ahead. Default: 1.", metavar="N", min=1
+        ),
     ] = None
+    by: Annotated[
+        list[str] | None, option("Input", "The columns that name a row's series.", metavar="A,B")
+    ] = None
+    label: Annotated[
+        list[str] | None,
+        option(
+            "Input", "The columns that identify a row in its series. Default: the date.", metavar="A,B|none"
+        ),
+    ] = None
+    dates: Annotated[
+        DateOrder | None, option("Input", "How to read 01/02/03, if the rows do not show it.")
+    ] = None
+    allow_wild: Annotated[
+        bool, option("Input", "Use a forecast however far it is from all outcomes.", "--allow-wild")
+    ] = False
+    encoding: Annotated[
+        str | None, option("Input", "Of a text file that is not in Unicode, such as cp1252.", metavar="NAME")
+    ] = None
+    sheet: Annotated[str | None, option("Input", "The sheet of a spreadsheet.", metavar="NAME")] = None
     na: Annotated[
         list[str] | None, option("Input", "Another spelling of a missing cell.", metavar="VALUE")
     ] = None
 
     def __post_init__(self) -> None:
-        _require_values(self, "outcome", "experts", "loss", "block", "by")
+        _require_values(self, "outcome", "experts", "loss", "block", "by", "label", "encoding", "sheet")
+        try:
+            "".encode(self.encoding or "utf-8")
+        except LookupError:
+            raise InputError(f"--encoding {self.encoding} is unknown; give a name such as cp1252") from None
+        if self.block_rows is not None and self.block_rows < 1:
+            raise InputError(f"a block must have at least 1 row, not {self.block_rows}")
         portfolio = self.input in (Cells.PRICES, Cells.RELATIVES)
         if self.outcome and self.input:
             raise InputError("--outcome makes the cells forecasts, so --input does not go with it")
@@ -102,33 +138,60 @@ class InputOptions:
     def block_column(self) -> str | None:
         return self.block if self.block_rows is None and self.block != "day" else None
 
-    def selection(self) -> "Selection":
-        import csv
+    @property
+    def ahead(self) -> int:
+        return self.delay or 1
 
+    def selection(self) -> "Selection":
+        from regretlab.reference.timeline import Timing
         from regretlab.tables import Selection
 
-        lines = csv.reader((self.experts or "").splitlines(keepends=True))
-        experts = tuple(name.strip() for line in lines for name in line)
-        keys = tuple(name for name in (self.by, self.block_column) if name)
-        return Selection(self.outcome, experts, keys, tuple(self.na or ()))
+        identity = None if self.label is None else () if self.label == ["none"] else _names(self.label)
+        timing = Timing(_names(self.by), self.block_rows, self.block == "day", self.block_column, identity)
+        timing = replace(timing, orders=(str(self.dates),)) if self.dates else timing
+        return Selection(
+            self.outcome, _names(self.experts), tuple(self.na or ()), timing, self.encoding, self.sheet
+        )
 
-    def block_keys(self, labels: dict[str, list[str]], keys: dict[str, str]) -> list[str] | None:
-        """Each row's block, where a column gives it."""
-        from regretlab.tables import days
-
-        if self.block == "day":
-            return days(labels)
-        return labels[keys[self.block_column]] if self.block_column else None
-
-    def require_unambiguous(
-        self, outside_unit_interval: Any, names: Sequence[str], lines: Sequence[int]
-    ) -> None:
-        if not (self.outcome or self.input) and outside_unit_interval.any():
-            row, column = divmod(int(outside_unit_interval.argmax()), len(names))
+    def require_losses(self, cells: Any, one: Any, names: Sequence[str], lines: Any, is_new: bool) -> None:
+        """Unless an option says what the cells are, they must look like losses. `one` is 1 in their units."""
+        if self.outcome or self.input:
+            return
+        remedy = "If they are forecasts, give --outcome COLUMN; if they are losses, give --input losses"
+        if (outside := (cells < 0) | (cells > one)).any():
+            row, column = divmod(int(outside.argmax()), len(names))
             raise InputError(
-                f"row {lines[row]}, column {names[column]!r} is outside [0, 1], so the cells may not be losses. "
-                "If they are forecasts, give --outcome COLUMN; if they are losses, give --input losses"
+                f"row {lines[row]}, column {names[column]!r} is outside [0, 1], "
+                f"so the cells may not be losses. {remedy}"
             )
+        inside, varies = ((cells > 0) & (cells < one)).mean(axis=0), (cells != cells[0]).any(axis=0)
+        is_binary = (inside == 0) & (cells == one).any(axis=0) & varies
+        if (
+            is_new
+            and not self.experts
+            and len(cells) > 2
+            and is_binary.sum() == 1 < len(names)
+            and ((inside > 0.75) & varies).sum() == len(names) - 1
+        ):
+            raise InputError(
+                f"column {names[is_binary.argmax()]!r} is 0 or 1 and the others lie between, so it may be "
+                f"the outcome of the others. {remedy}"
+            )
+
+    def require_tame(self, cells: Any, outcomes: Any, names: Sequence[str], lines: Any) -> None:
+        from regretlab.reference import plausibility
+
+        if self.outcome and not self.allow_wild:
+            remedy = (
+                "correct it, give it to --na so that the expert sleeps there, or give --allow-wild to use it"
+            )
+            plausibility.require_tame(cells, outcomes, names, lines, remedy)
+
+
+def _names(given: Sequence[str] | None) -> tuple[str, ...]:
+    """Each may list several, as a line of CSV does."""
+    lines = (line for text in given or () for line in csv.reader(text.splitlines(keepends=True)))
+    return tuple(name.strip() for line in lines for name in line)
 
 
 @dataclass(frozen=True)
@@ -187,7 +250,7 @@ class AlgorithmOptions:
         """The algorithm's arguments, as text. A prior by name needs the experts."""
         named = {name: getattr(self, name) for name in ("eta", "alpha", "share", "epsilon", "gamma", "past")}
         given: dict[str, Any] = {name: value for name, value in named.items() if value is not None}
-        given |= dict(assignment(text, "--param") for text in self.param or ())
+        given = assignments(given, self.param or ())
         if self.algorithm == "time-varying":
             given = {name: _one_or_list(value) for name, value in given.items()}
         if self.linear:
@@ -206,7 +269,7 @@ class AlgorithmOptions:
 def _require_values(options: object, *names: str) -> None:
     """An unset shell variable must not quietly choose the default."""
     for name in names:
-        if getattr(options, name) == "":
+        if (value := getattr(options, name)) == "" or (isinstance(value, list) and "" in value):
             raise InputError(f"--{name} is empty")
 
 
@@ -220,6 +283,15 @@ def assignment(text: str, owner: str) -> tuple[str, str]:
     if not equals:
         raise InputError(f"{owner} takes NAME=VALUE, not {text!r}")
     return name.strip(), value
+
+
+def assignments(given: dict[str, Any], params: Sequence[str]) -> dict[str, Any]:
+    """With those of --param added."""
+    for name, value in (assignment(text, "--param") for text in params):
+        if name in given:
+            raise InputError(f"the parameter {name} is given twice; give it once")
+        given = given | {name: value}
+    return given
 
 
 def _one_or_list(text: str) -> str | list[str]:

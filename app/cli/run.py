@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -35,16 +35,15 @@ class Keeping:
             "Output", "Go on from this state, if it exists, and bring it up to date.", metavar="FILE.json"
         ),
     ] = None
-    label: Annotated[
-        str | None,
-        option("Input", "The columns that tell a repeated row. Default: the date.", metavar="A,B|none"),
+    keep: Annotated[
+        int | None,
+        option(
+            "Output",
+            "How many days the state keeps open to late and corrected rows. Default: 35; without dates, 1,000 rows.",
+            metavar="N",
+            min=0,
+        ),
     ] = None
-
-    @property
-    def identity(self) -> list[str] | None:
-        if self.label is None:
-            return None
-        return [] if self.label == "none" else [name.strip() for name in self.label.split(",")]
 
 
 def run(
@@ -65,6 +64,8 @@ def run(
 
     if keeping.output == "-" or (keeping.output and descriptor_of(keeping.output) == 1):
         keeping = replace(keeping, output=None)
+    if keeping.keep is not None and not keeping.state:
+        raise InputError("--keep needs --state")
     beside = state.companions(keeping.state) if keeping.state else ()
     terminal.require_separate([keeping.output, keeping.state, *beside, report], [file, rule.file])
     summary = _run(file, source, rule, keeping, report)
@@ -94,31 +95,38 @@ def _run(
     from regretlab import reports
     from regretlab.runner import jobs, state
     from regretlab.runner.output import CsvWriter
+    from regretlab.tables.sources import seekable
 
     with ExitStack() as stack:
-        old, digest, path = None, None, file
+        old, digest, keep, table = None, None, keeping.keep, stack.enter_context(seekable(file))
         if keeping.state:
-            copy, digest = stack.enter_context(jobs.rereadable(file))
+            digest = jobs.digest_of(table)
             stack.enter_context(state.locked(keeping.state))
-            old, path = state.State.load(keeping.state), str(copy)
-            source = _resumed(source, old) if old else source
+            if old := state.State.load(keeping.state):
+                source, keep = _resumed(source, old), old.options.get("keep") if keep is None else keep
+        options = json.loads(json.dumps({**asdict(source), "keep": keep}))
         recorders = [reports.Recorder(source)] if report else []
         with _writing(keeping.output) as write:
             writer = CsvWriter(write, to_terminal=not keeping.output and sys.stdout.isatty())
             done = jobs.run_file(
-                path,
+                table,
                 source,
                 partial(_recipe, rule, old),
                 [writer, *recorders],
                 state=old,
                 digest=digest,
-                identity=keeping.identity,
+                keep=keep,
+                may_be_retry=old is not None
+                and all(
+                    old.options.get(name) == (value or old.options.get(name))
+                    for name, value in options.items()
+                ),
             )
         if report:
             write_page(report, reports.run_page(title_of(file), done.summary, recorders[0]))
         # Only now, with the output complete: a job killed before this can simply be run again.
         if keeping.state and digest and not done.is_retry:
-            state.save(keeping.state, done.runner, asdict(source), digest, old)
+            state.save(keeping.state, done.runner, options, digest, old)
     return done.summary
 
 
@@ -159,15 +167,16 @@ def _recipe(rule: AlgorithmOptions, old: "State | None", experts: Sequence[str])
 
 
 def _resumed(given: InputOptions, old: "State") -> InputOptions:
-    """The state's options, provided that those given agree with them."""
+    """The state's options. Those that say how a file is read may change, and the others must agree."""
     try:
-        stored = InputOptions(**old.options)
+        stored = InputOptions(**{name: value for name, value in old.options.items() if name != "keep"})
         was = _meaning(stored)
     except (TypeError, AttributeError):
         raise InputError(f"{old.path}: the state is damaged: its options are malformed") from None
-    for name in (each.name for each in fields(given) if each.name != "na"):
-        if (value := getattr(given, name)) is None:
-            continue
+    changes = {
+        name: value for name, value in vars(given).items() if value is not None and name != "allow_wild"
+    }
+    for name, value in changes.items():
         before = getattr(stored, name)
         try:
             agrees = _meaning(replace(stored, **{name: value})) == was
@@ -176,18 +185,28 @@ def _resumed(given: InputOptions, old: "State") -> InputOptions:
         if name == "outcome" and value in old.columns.experts:  # differs from the outcome only in case
             agrees = False
         if name == "experts":
-            agrees = _folded(given.selection().experts) == _folded(old.columns.experts)
-            before = ",".join(old.columns.experts)
+            agrees, before = (
+                _folded(given.selection().experts) >= _folded(old.columns.experts),
+                old.columns.experts,
+            )
         if not agrees:
-            had = was[name] if name in ("loss", "gradient") else before
+            had, value = (
+                _shown(each) for each in (was[name] if name in ("loss", "gradient") else before, value)
+            )
             raise InputError(
-                f"the state has {f'no --{name}' if had is None else f'--{name} {had}'}, not {value}; "
+                f"the state has {f'--{name} {had}' if had else f'no --{name}'}, not {value}; "
                 "leave the option out, or start a new state"
             )
+    changes = {
+        name: changes[name]
+        for name in changes.keys() & {"input", "experts", "label", "dates", "encoding", "sheet"}
+    }
     spellings = list(dict.fromkeys([*(stored.na or ()), *(given.na or ())])) or None
-    return replace(
-        stored, na=spellings, input=given.input or stored.input, experts=given.experts or stored.experts
-    )
+    return replace(stored, na=spellings, allow_wild=given.allow_wild, **changes)
+
+
+def _shown(value: Any) -> str:
+    return ",".join(value) if isinstance(value, list | tuple) else "" if value is None else str(value)
 
 
 def _meaning(source: InputOptions) -> dict[str, Any]:
@@ -196,7 +215,11 @@ def _meaning(source: InputOptions) -> dict[str, Any]:
 
     charging = charging_of(source)
     return {
-        "names": [name and name.casefold() for name in (source.outcome, source.by, source.block_column)],
+        "names": [
+            name and name.casefold()
+            for name in (source.outcome, source.block_column, *source.selection().timing.by)
+        ],
+        "delay": source.ahead,
         "block": source.block_rows or source.block == "day",
         "input": source.input or (None if source.outcome else Cells.LOSSES),
         "loss": charging.name,
@@ -204,5 +227,5 @@ def _meaning(source: InputOptions) -> dict[str, Any]:
     }
 
 
-def _folded(names: Sequence[str]) -> list[str]:
-    return sorted(name.casefold() for name in names)
+def _folded(names: Sequence[str]) -> set[str]:
+    return {name.casefold() for name in names}

@@ -1,52 +1,57 @@
 """A file, read exactly, as one problem for each of its series."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+
+import numpy as np
 
 from regretlab import tables
 from regretlab.cli.options import Cells, InputOptions
 from regretlab.cli.terminal import complain
+from regretlab.reference import timing
 from regretlab.reference.portfolios import relatives
 from regretlab.reference.problem import Problem
+from regretlab.reference.shapes import Array
+from regretlab.reference.timeline import Timeline, require_known
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Series:
     file: str
-    # The value of the --by column, if there is one.
+    # What the --by columns call it, if there are any.
     name: str | None
     problem: Problem
-    # The places of its rows in the file's table, and how many rows that has.
-    rows: list[int]
-    table_rows: int
+    # The whole table's rows, and the places among them of the problem's.
+    timeline: Timeline
+    rows: Array
+    # The lines of the file that it was made from, in order.
+    lines: Array
 
 
 def read_series(file: str, options: InputOptions, digits: int) -> Iterator[Series]:
     data = tables.read(file, options.selection())
+    timeline, cells = data.timeline, data.cells
     for note in data.notes:
         complain(note)
-    cells = data.cells
-    outside = (cells.numerators < 0) | (cells.numerators > cells.denominator)
-    options.require_unambiguous(outside, cells.names, data.lines)
-    keys = options.block_keys(data.labels, data.keys)
-    groups: dict[str | None, list[int]] = defaultdict(list)
-    for row, name in enumerate(data.labels[data.keys[options.by]] if options.by else [None] * cells.rounds):
-        groups[name].append(row)
-    for name, rows in groups.items():
-        table, lines = cells.rows(rows), [data.lines[row] for row in rows]
+    options.require_losses(cells.numerators, cells.denominator, cells.names, data.lines, True)
+    keys = timeline.block_keys()
+    for name, rows in timeline.by_series():
+        table, lines = cells.rows(rows), data.lines[rows]
         if options.input == Cells.PRICES:
-            table, rows, lines = relatives(table, digits, lines), rows[1:], lines[1:]
-        blocks: Any = options.block_rows if keys is None else [keys[row] for row in rows]
+            table, rows = relatives(table, digits, lines.tolist()), rows[1:]
+        blocks = timing.block_numbers(options.block_rows if keys is None else keys[rows], len(rows))
+        require_known(timeline, rows, blocks, options.ahead)
         outcomes = data.outcome and data.outcome.rows(rows)
+        if outcomes:
+            options.require_tame(table.rough(), outcomes.rough()[:, 0], cells.names, lines)
         problem = Problem.of(
             table,
             outcomes,
             loss=options.loss_name,
             gradient=options.gradient,
             blocks=blocks,
+            delay=options.ahead,
             digits=digits,
-            rows=lines,
+            rows=data.lines[rows].tolist(),
         )
-        yield Series(file, name, problem, rows, cells.rounds)
+        yield Series(file, name if options.by else None, problem, timeline, np.asarray(rows), lines)

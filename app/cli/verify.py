@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from regretlab.cli import terminal
-from regretlab.cli.options import AsJson, Jobs, Scheduler, assignment, file_of, option
+from regretlab.cli.options import AsJson, Jobs, Scheduler, assignments, file_of, option
 from regretlab.reference.errors import InputError
 
 if TYPE_CHECKING:
@@ -42,7 +42,8 @@ class DomainOptions:
 
     def stated(self) -> dict[str, Any]:
         given = {name: value for name, value in vars(self).items() if value not in (None, False)}
-        given |= dict(assignment(text, "--param") for text in given.pop("param", ()))
+        params = given.pop("param", ())
+        given = assignments(given, params)
         return {name: _read(name, value) for name, value in given.items()}
 
 

@@ -14,6 +14,7 @@ from regretlab.reports.audit_figures import audit_panels
 from regretlab.reports.audits import audit_page, counterexample_panels, falsify_page
 from regretlab.reports.canvas import Panel
 from regretlab.reports.pages import Page
+from regretlab.verify.auditing import posed
 from regretlab.verify.results import Audit
 from regretlab.verify.search.outcome import Falsification
 
@@ -33,14 +34,14 @@ def figures(result: Audit | Falsification, losses: Any = None, **arguments: Any)
     """The figures of the result's page. A search's result needs no losses."""
     if isinstance(result, Falsification):
         return Figures(counterexample_panels(result.counterexample) if result.counterexample else {})
-    return Figures(audit_panels(result, _problem(result, losses, arguments), arguments))
+    return Figures(audit_panels(result, *_posed(result, losses, arguments)))
 
 
 def page(result: Audit | Falsification, losses: Any = None, **arguments: Any) -> Page:
     """The page as text, which a notebook displays."""
     if isinstance(result, Falsification):
         return falsify_page(result)
-    return audit_page([("", result, _problem(result, losses, arguments), arguments)])
+    return audit_page([("", result, *_posed(result, losses, arguments))])
 
 
 def save(result: Audit | Falsification, losses: Any, path: str | Path, **arguments: Any) -> None:
@@ -50,11 +51,10 @@ def save(result: Audit | Falsification, losses: Any, path: str | Path, **argumen
         stream.write(text.encode())
 
 
-def _problem(audit: Audit, losses: Any, arguments: Mapping[str, Any]) -> Problem:
+def _posed(audit: Audit, losses: Any, arguments: Mapping[str, Any]) -> tuple[Problem, dict[str, Any]]:
     if not isinstance(audit, Audit) or losses is None:
         raise InputError("give the result of verify.audit with its losses, or the result of verify.falsify")
-    options = {name: arguments.get(name) for name in ("outcomes", "loss", "gradient", "blocks")}
-    problem = losses if isinstance(losses, Problem) else Problem.of(losses, digits=audit.digits, **options)
+    problem, matched = posed(losses, {**arguments, "digits": audit.digits})
     scored, setting = problem.scored, audit.setting
     given = (
         scored.rounds,
@@ -66,4 +66,4 @@ def _problem(audit: Audit, losses: Any, arguments: Mapping[str, Any]) -> Problem
         raise InputError(
             "this is not what was audited; give the same losses, and the same outcomes, loss, gradient and blocks"
         )
-    return problem
+    return problem, matched

@@ -186,6 +186,8 @@ def _landscape(replay: Replay) -> Drawing:
     algorithm = replay.audit.algorithm
     own = algorithm.parameter_names()
     grid = _grid({name: value for name, value in algorithm.parameters().items() if name in own})
+    if replay.problem.delay > 1:
+        raise NotDrawnError("regretlab tune --report draws it for a run with a delay")
     if not grid:
         raise NotDrawnError("the algorithm has no constant eta, epsilon or alpha to vary")
     if _cost(replay, grid) > _MOST_SWEPT_CELLS:

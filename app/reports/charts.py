@@ -14,14 +14,21 @@ from regretlab.reports.canvas import BLUE, COLOURS, GREY, INK, RED, Chart, liter
 
 _MOST_MARKED_POINTS = 40
 _MOST_NAMED_ROWS = 16
+_DATES_SHOWN = 6
 _MARKERS = "*osD^"
 
 
-def weights(played: Bins, names: Sequence[str], unit: str, path: Array | None = None) -> Chart:
-    """Stacked, under a strip for `path`, which has an expert's column for each row."""
+def weights(
+    played: Bins, names: Sequence[str], unit: str, path: Array | None = None, named: Array | None = None
+) -> Chart:
+    """Stacked, under a strip for `path`, which has an expert's column for each row.
+
+    The `named` experts get the colours in turn. By default they are the path's, and then the heaviest.
+    """
     means, edges = np.nan_to_num(played.means), played.edges
-    on_path = np.zeros(len(names)) if path is None else np.bincount(path, minlength=len(names))
-    named = np.sort(np.lexsort((-means.sum(axis=0), -on_path))[: len(COLOURS)])
+    if named is None:
+        on_path = np.zeros(len(names)) if path is None else np.bincount(path, minlength=len(names))
+        named = np.sort(np.lexsort((-means.sum(axis=0), -on_path))[: len(COLOURS)])
     layers, labels = list(means.T[named]), [literal(names[j]) for j in named]
     if others := len(names) - len(named):
         layers.append(np.delete(means, named, axis=1).sum(axis=1))
@@ -44,12 +51,28 @@ def weights(played: Bins, names: Sequence[str], unit: str, path: Array | None = 
     return chart
 
 
-def curves(x: Array, lines: Mapping[str, Array], unit: str, quantity: str) -> Chart:
+def curves(
+    x: Array, lines: Mapping[str, Array], unit: str, quantity: str, colours: Sequence[str] = COLOURS
+) -> Chart:
     chart = Chart()
     axes = chart.subplots()
-    _plot(axes, x, lines, COLOURS)
+    _plot(axes, x, lines, colours)
     axes.set_ylabel(quantity)
     _counting(axes, unit)
+    return chart
+
+
+def dated(chart: Chart, rows: Array, seconds: Array) -> Chart:
+    """With the dates of a few of these rows on its axis of rows."""
+    if len(rows):
+        shown = np.unique(np.linspace(0, len(rows) - 1, _DATES_SHOWN).round().astype(int))
+        moments = seconds[shown].astype("datetime64[s]")
+        days = moments.astype("datetime64[D]")
+        texts = np.datetime_as_string(
+            days if len(set(days.tolist())) == len(days) else moments.astype("datetime64[m]")
+        )
+        chart.axes[0].set_xticks(rows[shown], [text.replace("T", "\n") for text in texts])
+        chart.axes[0].set_xlabel("")
     return chart
 
 

@@ -67,7 +67,9 @@ class Replay:
             raise NotDrawnError("the audit is of logged weights; give them again as weights=...")
         algorithm, cells = self.audit.algorithm, self.cells
         try:
-            return np.asarray(fast.combine(algorithm, cells, **self.arguments).weights[:-1])
+            return np.asarray(
+                fast.combine(algorithm, cells, delay=self.problem.delay, **self.arguments).weights[:-1]
+            )
         except InputError:  # such as a user's rule that branches on its weights, which JAX cannot trace
             if cells.size > MOST_CELLS_IN_BALLS:
                 raise

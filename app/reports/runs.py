@@ -11,7 +11,7 @@ from regretlab.reference.wording import printable
 from regretlab.reports import charts
 from regretlab.reports.audit_figures import DRAWN, averaged
 from regretlab.reports.bins import Bins
-from regretlab.reports.canvas import COLOURS, Drawing, NotDrawnError, Panel, panels
+from regretlab.reports.canvas import COLOURS, GREY, INK, Chart, Drawing, NotDrawnError, Panel, panels
 from regretlab.reports.pages import MOST_DRAWN, Page, Section, page_of
 from regretlab.runner.results import Played, Score, Summary
 from regretlab.runner.rows import Reading, charging_of
@@ -23,7 +23,7 @@ _UNCERTIFIED = "Computed in floats; regretlab audit certifies."
 _MOST_LANDSCAPES_LISTED = 100
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Track:
     """One series of a run."""
 
@@ -32,30 +32,47 @@ class _Track:
     # The learner's loss less each expert's, while that one is awake.
     gains: Bins
     outcomes_and_predictions: Bins
+    # The time of each bin's first row, by its number from 1.
+    times: dict[int, float] = field(default_factory=dict)
 
-    def panels(self, has_outcomes: bool) -> list[Panel]:
+    def note_times(self, times: Array) -> None:
+        """Of the rows that were last added."""
+        rows, width = np.arange(self.weights.rows - len(times), self.weights.rows), self.weights.width
+        self.times = {row: time for row, time in self.times.items() if (row - 1) % width == 0}
+        self.times |= zip(
+            (rows[rows % width == 0] + 1).tolist(), times[rows % width == 0].tolist(), strict=True
+        )
+
+    def panels(self, has_outcomes: bool, named: Array, best: str | None) -> list[Panel]:
         drawers: dict[str, Callable[[], Drawing]] = {
-            "Weights over time": self._weights,
-            "Regret against single experts": self._regret,
+            "Weights over time": partial(self._weights, named),
+            "Regret against single experts": partial(self._regret, named, best),
         }
         return panels({"Prediction and outcome": self._predictions} | drawers if has_outcomes else drawers)
 
-    def _weights(self) -> Drawing:
-        return charts.weights(self.weights, self.experts, "row"), DRAWN + averaged(self.weights)
+    def _dated(self, chart: Chart) -> Chart:
+        return charts.dated(chart, np.array([*self.times]), np.array([*self.times.values()]))
 
-    def _regret(self) -> Drawing:
+    def _weights(self, named: Array) -> Drawing:
+        chart = charts.weights(self.weights, self.experts, "row", named=named)
+        return self._dated(chart), DRAWN + averaged(self.weights)
+
+    def _regret(self, named: Array, best: str | None) -> Drawing:
         totals = self.gains.running_totals
-        hardest = np.sort(np.argsort(-totals[-1], kind="stable")[: len(COLOURS)])
         chart = charts.curves(
-            self.gains.edges, {self.experts[j]: totals[:, j] for j in hardest}, "row", "regret so far"
+            self.gains.edges, {self.experts[j]: totals[:, j] for j in named}, "row", "regret so far"
         )
-        which = "each expert" if len(hardest) == len(self.experts) else f"the {len(hardest)} hardest to beat"
-        return chart, f"Against {which}, over its awake rows. Below 0, the combination is ahead. {DRAWN}"
+        which = "each expert" if len(named) == len(self.experts) else "the best expert and the heaviest"
+        remark = "" if best is None else f" The best is {printable(best)}."
+        return self._dated(
+            chart
+        ), f"Against {which}, over its awake rows.{remark} Below 0, the combination is ahead. {DRAWN}"
 
     def _predictions(self) -> Drawing:
         bins = self.outcomes_and_predictions
         lines = dict(zip(("outcome", "prediction"), bins.means.T, strict=True))
-        return charts.curves(bins.edges[1:], lines, "row", ""), DRAWN + averaged(bins)
+        chart = charts.curves(bins.edges[1:], lines, "row", "", (GREY, INK))
+        return self._dated(chart), DRAWN + averaged(bins)
 
 
 @dataclass
@@ -80,6 +97,8 @@ class Recorder:
                 own: Array = series == name
                 track.weights.add(rows.weights[own])
                 track.gains.add(gains[own])
+                if rows.times is not None:
+                    track.note_times(rows.times[own])
                 if rows.predictions is not None:
                     track.outcomes_and_predictions.add(np.column_stack([outcomes, rows.predictions])[own])
 
@@ -87,8 +106,17 @@ class Recorder:
 def run_page(title: str, summary: Summary, recorder: Recorder) -> Page:
     text = "\n\n".join([run_text(summary), *map(printable, warnings_of(summary))])
     sections = [Section("", _outcome("Mean loss", summary.score), text=text)]
+    best = {name: summary.series.get(name, summary.score).best_expert for name in recorder.tracks}
+    # One choice for the whole page, so that an expert has one colour.
+    masses = sum(
+        (np.nansum(each.weights.means, axis=0) for each in recorder.tracks.values()),
+        np.zeros(len(summary.experts)),
+    )
+    named = np.sort(
+        np.lexsort((-masses, ~np.isin(summary.experts, [*filter(None, best.values())])))[: len(COLOURS)]
+    )
     for index, (name, track) in enumerate(recorder.tracks.items()):
-        drawn = track.panels(recorder.reading.outcome is not None)
+        drawn = track.panels(recorder.reading.outcome is not None, named, best[name])
         sections.append(
             Section(_heading(name if summary.series else None, index, len(summary.series)), panels=drawn)
         )

@@ -29,7 +29,7 @@ def opening_range(recipe: Recipe, rows: Rows, reading: Reading) -> Fraction:
         return Fraction(1)
     cells, outcomes = rows.cells, rows.outcomes[:, None]
     if reading.input == "prices":
-        cells = price_relatives(cells, None)
+        cells = price_relatives(cells, None)[0]
     charging = charging_of(reading)
     value, slope = charging.functions(np)
     with np.errstate(all="ignore"):

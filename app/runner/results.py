@@ -17,6 +17,8 @@ class Played:
     labels: dict[str, Array]
     series: Array | None
     lines: Array
+    # In seconds from 1970, if the rows have dates.
+    times: Array | None
     cells: Array
     # Both None for a table of losses or prices.
     outcomes: Array | None
@@ -46,7 +48,7 @@ class WildCell:
 
 @dataclass(frozen=True)
 class Skipped:
-    """Rows of one kind of `Repeat`, and the first few of them."""
+    """Rows of one kind of `Arrival`, and the first few of them."""
 
     count: int
     rows: list[int]

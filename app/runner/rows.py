@@ -1,20 +1,19 @@
 """A file as batches of rows in floats, under the columns that a run began with."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
 
 from regretlab import tables
 from regretlab.fast.charging import Charging
-from regretlab.reference import timing
-from regretlab.reference.errors import InputError
+from regretlab.reference.counters import counts, names_counter
+from regretlab.reference.portfolios import last_priced
 from regretlab.reference.shapes import Array
-from regretlab.runner.labels import CLOCK_CHANGE, identifying, moment
-from regretlab.tables.names import find_column, listed, match_names
+from regretlab.reference.timeline import Timeline, numbers_in
+from regretlab.tables.names import listed, match_names
+from regretlab.tables.sources import Source
 
 
 class Reading(Protocol):
@@ -33,10 +32,14 @@ class Reading(Protocol):
     @property
     def block_rows(self) -> int | None: ...
     @property
-    def by(self) -> str | None: ...
+    def ahead(self) -> int: ...
+    @property
+    def by(self) -> list[str] | None: ...
     def selection(self) -> tables.Selection: ...
-    def block_keys(self, labels: dict[str, list[str]], keys: dict[str, str]) -> list[str] | None: ...
-    def require_unambiguous(self, outside: Any, names: Sequence[str], lines: Sequence[int], /) -> None: ...
+    def require_losses(
+        self, cells: Array, one: Any, names: Sequence[str], lines: Array, is_new: bool, /
+    ) -> None: ...
+    def require_tame(self, cells: Array, outcomes: Array, names: Sequence[str], lines: Array, /) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -52,138 +55,105 @@ class Rows:
     """NaN is a missing cell. Where the loss takes no outcomes, they are all 0."""
 
     columns: Columns
+    timeline: Timeline
     cells: Array
     outcomes: Array
-    lines: Array
-    labels: dict[str, Array]
-    block_keys: Array | None
-    series: Array | None
-    notes: tuple[str, ...]
+    # The labels that go to the output, and the decisions that a user should see.
+    shown: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    # The experts that have a column in the file.
+    present: tuple[str, ...] = ()
 
     def __len__(self) -> int:
-        return len(self.lines)
+        return len(self.cells)
 
     def __getitem__(self, rows: Any) -> "Rows":
         return replace(
-            self,
-            cells=self.cells[rows],
-            outcomes=self.outcomes[rows],
-            lines=self.lines[rows],
-            labels={name: cells[rows] for name, cells in self.labels.items()},
-            block_keys=None if self.block_keys is None else self.block_keys[rows],
-            series=None if self.series is None else self.series[rows],
+            self, timeline=self.timeline.rows(rows), cells=self.cells[rows], outcomes=self.outcomes[rows]
         )
 
-    @property
-    def scored(self) -> Array:
-        return np.asarray(~np.isnan(self.outcomes) & ~np.isnan(self.cells).all(axis=1))
 
-    def by_series(self) -> Iterator[tuple[str, Any]]:
-        """Each series' name and the places of its rows. Without --by, the one series is named ""."""
-        if self.series is None:
-            yield "", slice(None)
-            return
-        places = defaultdict(list)
-        for place, name in enumerate(self.series.tolist()):
-            places[name].append(place)
-        for name, each in places.items():
-            yield name, np.array(each)
+def are_scored(cells: Array, outcomes: Array) -> Array:
+    return np.asarray(~np.isnan(outcomes) & ~np.isnan(cells).all(axis=1))
 
 
 def charging_of(reading: Reading) -> Charging:
     return Charging.of(reading.loss_name, reading.outcome is not None, reading.gradient)
 
 
-def timing_of(reading: Reading) -> str:
+def timing_of(reading: Reading, timeline: Timeline) -> str:
+    unit = "row" if reading.block is None else "block"
+    ahead = f"each {unit} is predicted {reading.ahead:,} {unit}s ahead" if reading.ahead > 1 else ""
     if reading.block is None:
-        return "each row's result is known before the next row is predicted"
-    if reading.block_rows is not None:
-        return f"results arrive {reading.block_rows:,} rows at a time"
-    return f"results arrive one {reading.block} at a time"
+        return ahead or "each row's result is known before the next row is predicted" + timeline.advice
+    size = f"one {reading.block}" if reading.block_rows is None else f"{reading.block_rows:,} rows"
+    return ", and ".join(filter(None, [f"results arrive {size} at a time", ahead]))
 
 
-def price_relatives(prices: Array, before: Array | None) -> Array:
-    """Missing where either price is, and in the first row if there are no prices before it."""
-    first = np.full(prices.shape[1], np.nan) if before is None else before
+def price_relatives(prices: Array, before: Array | None) -> tuple[Array, Array]:
+    """And the last prices. An asset with no price is held at its last one; see `portfolios.relatives`."""
+    known = np.vstack([np.full(prices.shape[1], np.nan) if before is None else before, prices])
+    held = np.take_along_axis(known, last_priced(~np.isnan(known)), axis=0)
     with np.errstate(over="ignore"):
-        return np.asarray(prices / np.vstack([first, prices[:-1]]))
+        return np.where(np.isnan(prices).all(axis=1, keepdims=True), np.nan, held[1:] / held[:-1]), held[-1]
 
 
 def read_rows(
-    file: str | Path, reading: Reading, columns: Columns | None = None, identity: Sequence[str] | None = None
+    file: Source, reading: Reading, known: Columns | None = None, orders: Sequence[str] = ()
 ) -> Iterator[Rows]:
-    """Checked rows. `columns` are those of an earlier file; `identity` overrides the choice of labels."""
-    selection, charging = reading.selection(), charging_of(reading)
-    timing.block_numbers(reading.block_rows, 0)  # refuses a block of no rows
-    if columns:
-        selection = replace(selection, known_experts=columns.experts, known_labels=columns.labels)
+    """Checked rows, with each series in time order. `known` and `orders` are what earlier files settled."""
+    selection, charging, columns = reading.selection(), charging_of(reading), None
+    if known:
+        timing = selection.timing
+        identity = known.identity if timing.identity is None else timing.identity
+        timing = replace(timing, identity=identity, orders=tuple(orders) or timing.orders)
+        selection = replace(selection, timing=timing, known_experts=known.experts, known_labels=known.labels)
     for chunk in tables.read_chunks(file, selection):
-        series = chunk.labels[chunk.keys[reading.by]] if reading.by else None
-        columns = columns or _columns(chunk, reading, identity)
-        cells, lines = _in_order(chunk, columns.experts), np.asarray(chunk.lines)
+        if columns is None:
+            columns, places = _columns(chunk, known)
+            shown = tuple(name for name in chunk.labels if not selection.experts or _is_needed(name, chunk))
+            present = tuple(columns.experts[place] for place in places)
+        cells = np.full((len(chunk.cells), len(columns.experts)), np.nan)
+        cells[:, places] = chunk.cells
         absent = np.full(len(cells), np.nan if reading.outcome else 0.0)
         outcomes = absent if chunk.outcome is None else chunk.outcome
-        reading.require_unambiguous((cells < 0) | (cells > 1), columns.experts, chunk.lines)
-        charging.require_domain(cells, outcomes, columns.experts, lines)
-        keys = reading.block_keys(chunk.labels, chunk.keys)
-        yield Rows(
-            columns,
-            cells,
-            outcomes,
-            lines,
-            _shown_labels(chunk, columns, only_needed=bool(selection.experts)),
-            None if keys is None else np.array(keys, object),
-            None if series is None else np.array(series, object),
-            (*chunk.notes, *_remarks(chunk, columns, reading)),
-        )
+        reading.require_losses(cells, 1, columns.experts, chunk.lines, known is None)
+        charging.require_domain(cells, outcomes, columns.experts, chunk.lines)
+        notes = (*chunk.notes, *_remarks(chunk, columns, known or columns, present, reading))
+        yield Rows(columns, chunk.timeline, cells, outcomes, shown, notes, present)
 
 
-def _columns(chunk: tables.Chunk, reading: Reading, identity: Sequence[str] | None) -> Columns:
-    names = list(chunk.labels)
-    if identity is None:
-        by = chunk.keys[reading.by] if reading.by else None
-        identity = identifying(chunk.labels, by, may_be_forecasts=bool(reading.selection().experts))
-    return Columns(chunk.names, tuple(names), tuple(names[find_column(name, names)] for name in identity))
-
-
-def _in_order(chunk: tables.Chunk, experts: tuple[str, ...]) -> Array:
-    if chunk.names == experts:
-        return chunk.cells
+def _columns(chunk: tables.Chunk, known: Columns | None) -> tuple[Columns, list[int]]:
+    """With the place among the experts of each of the chunk's. New ones come last."""
+    experts, labels = list(known.experts if known else ()), known.labels if known else ()
     places = match_names(chunk.names, experts)
-    if unknown := [name for position, name in enumerate(chunk.names) if position not in places]:
-        raise InputError(
-            f"the state has no expert {listed(unknown)}; its experts are {listed(experts)}. "
-            "Leave the column out, or start a new state with it"
-        )
-    cells = np.full((len(chunk.cells), len(experts)), np.nan)
-    cells[:, list(places.values())] = chunk.cells[:, list(places)]
-    return cells
+    for position, name in enumerate(chunk.names):
+        if position not in places:
+            places[position] = len(experts)
+            experts.append(name)
+    columns = Columns(tuple(experts), tuple(dict.fromkeys((*labels, *chunk.labels))), chunk.timeline.identity)
+    return columns, [places[position] for position in range(len(chunk.names))]
 
 
-def _shown_labels(chunk: tables.Chunk, columns: Columns, only_needed: bool) -> dict[str, Array]:
-    """Under the names they first had. --experts makes a label of every other column, needed or not."""
-    places = match_names(list(chunk.labels), columns.labels)
-    shown = {}
-    for position, (own, cells) in enumerate(chunk.labels.items()):
-        name = columns.labels[places[position]] if position in places else own
-        if not only_needed or name in columns.identity or own in chunk.keys.values():
-            shown[name] = np.array(cells, object)
-    if absent := [name for name in columns.identity if name not in shown]:
-        raise InputError(f"the state tells rows apart by {listed(absent)}, which this file lacks")
-    return shown
+def _is_needed(name: str, chunk: tables.Chunk) -> bool:
+    """--experts makes a label of every other column, but the forecasts that it leaves out are of no use."""
+    timing = chunk.timeline.timing
+    values = numbers_in(chunk.labels[name][chunk.labels[name] != ""])
+    is_key = name in (*timing.by, timing.block_column, *chunk.timeline.identity)
+    return (
+        is_key
+        or values is None
+        or names_counter(name)
+        or (len(values) > 0 and (counts(values) or np.ptp(values) == 0) and len(values) > 1)
+    )
 
 
-def _remarks(chunk: tables.Chunk, columns: Columns, reading: Reading) -> Iterator[str]:
-    for name, cells in chunk.labels.items():
-        if (
-            not reading.by
-            and name in columns.identity
-            and moment(cells[0]) > moment(cells[-1]) + CLOCK_CHANGE
-        ):
-            yield f"the dates in {name!r} fall, but rows are learned from the top down; put the oldest first"
+def _remarks(
+    chunk: tables.Chunk, columns: Columns, known: Columns, present: Sequence[str], reading: Reading
+) -> Iterator[str]:
     if reading.outcome and chunk.outcome is None:
         yield f"there is no column {reading.outcome!r}, so no row has an outcome"
-    if len(chunk.names) < len(columns.experts):
-        here = set(match_names(chunk.names, columns.experts).values())
-        absent = [name for place, name in enumerate(columns.experts) if place not in here]
-        yield f"asleep for want of a column: {listed(absent)}"
+    if joining := columns.experts[len(known.experts) :]:
+        yield f"new to the state, and joining with the average weight: {listed(joining)}"
+    if absent := sorted(set(columns.experts) - set(present)):
+        yield f"no column in this file: {listed(absent)}"

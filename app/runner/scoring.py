@@ -1,18 +1,14 @@
 """A run's loss beside the plain average's and the experts', and the cells that look like mistakes."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from regretlab.reference import plausibility
 from regretlab.reference.shapes import Array
 from regretlab.runner.results import Score, WildCell
-from regretlab.runner.rows import Rows
-
-# A row is wild if its numbers lie this many times as far apart as is usual in the rows around it.
-_WILD = 50
-NEIGHBOURS = 8
-_FEWEST_NEIGHBOURS = 3
+from regretlab.runner.rows import are_scored
 
 
 @dataclass(frozen=True)
@@ -23,9 +19,9 @@ class Totals:
     rows: Array
 
     @classmethod
-    def of(cls, rows: Rows, own_losses: Array, loss: Callable[..., Array]) -> "Totals":
-        scored = rows.scored
-        cells, outcomes = rows.cells[scored], rows.outcomes[scored, None]
+    def of(cls, cells: Array, outcomes: Array, own_losses: Array, loss: Callable[..., Array]) -> "Totals":
+        scored = are_scored(cells, outcomes)
+        cells, outcomes = cells[scored], outcomes[scored, None]
         awake = ~np.isnan(cells)
         with np.errstate(all="ignore"):
             average = np.where(awake, cells, 0).sum(axis=1) / awake.sum(axis=1)
@@ -48,25 +44,13 @@ class Totals:
         return Score(int(self.rows[0]), own, average, experts[best], expert, int(awake[best]))
 
 
-def wild_cells(rows: Rows, outcome: str | None, earlier: list[float]) -> Iterator[WildCell]:
-    """`earlier` holds the spreads of the rows before, and is brought up to date."""
-    numbers = np.column_stack([rows.cells, rows.outcomes]) if outcome else rows.cells
-    with np.errstate(over="ignore"):
-        spreads = np.fmax.reduce(numbers, axis=1) - np.fmin.reduce(numbers, axis=1)
-    places = np.flatnonzero(spreads > 0)
-    known = np.append(earlier, np.minimum(spreads[places], np.finfo(float).max))
-    offset = len(earlier)
-    earlier[:] = known[-NEIGHBOURS:].tolist()
-    if len(known) <= _FEWEST_NEIGHBOURS or not len(places):
-        return
-    width = min(len(known), 2 * NEIGHBOURS + 1)
-    windows = np.lib.stride_tricks.sliding_window_view(known, width)
-    suspects = np.flatnonzero(known[offset:] / _WILD > known.min()) + offset
-    around = windows[np.clip(suspects - NEIGHBOURS, 0, len(windows) - 1)]
-    usual = np.partition(around, width // 2, axis=1)[:, width // 2]
-    names = (*rows.columns.experts, outcome or "")
-    for place in places[suspects[known[suspects] / _WILD > usual] - offset]:
-        row = numbers[place]
-        middle = np.nanmedian(row) if np.isfinite(row).sum() > 2 else 0
-        column = int(np.nanargmax(abs(row - middle)))
-        yield WildCell(int(rows.lines[place]), names[column], float(row[column]))
+def wild_cells(cells: Array, outcomes: Array, names: Sequence[str], lines: Array) -> list[WildCell]:
+    """Forecasts far from all outcomes, and outcomes far from all forecasts. Rows whose line is 0 are left out."""
+    nearest = np.fmin(np.fmax(outcomes, np.fmin.reduce(cells, axis=1)), np.fmax.reduce(cells, axis=1))
+    found = [
+        (row, names[column], cells[row, column]) for row, column in plausibility.wild_cells(cells, outcomes)
+    ]
+    found += [
+        (row, names[-1], outcomes[row]) for row, _ in plausibility.wild_cells(outcomes[:, None], nearest)
+    ]
+    return [WildCell(int(lines[row]), name, float(value)) for row, name, value in found if lines[row]]

@@ -2,109 +2,113 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from copy import deepcopy
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from regretlab.fast.charging import Row
+from regretlab.fast.delays import lagged, played_late
+from regretlab.fast.joining import log_weights_with_newcomers
 from regretlab.fast.streaming import Forecaster, extend
 from regretlab.reference.shapes import Array
-from regretlab.runner.repeats import REMEMBERED, Mark, marks, resent_from
-from regretlab.runner.rows import Rows
-
-MOST_WAITING = 1000
+from regretlab.runner.rows import Reading, price_relatives
 
 
-@dataclass
-class Series:
-    """It stands just after its last complete row, so that the rows after that one can be sent again."""
+@dataclass(frozen=True)
+class Checkpoint:
+    """All that a series' earlier rows have left."""
 
     forecaster: Forecaster
-    # Rows up to the last complete one, and the rows since.
-    settled: int = 0
-    unsettled: int = 0
-    # The last complete row's block, and whether a row since has had another.
+    # The logarithms of the weights at the start of the latest blocks, if there is a delay.
+    lagging: Array
+    rows: int = 0
+    # The last row's block, where a column gives it.
     block_key: str | None = None
-    left_block: bool = False
     prices: Array | None = None
-    recent: list[Mark] = field(default_factory=list)
-    waiting: list[Mark] = field(default_factory=list)
-    # How far apart the latest rows' numbers were, to judge the next ones by.
-    spreads: list[float] = field(default_factory=list)
-    # Waiting rows that a file which went back has not yet reached.
-    ahead: list[Mark] = field(default_factory=list)
 
-    def go_back_to(self, rows: Rows) -> None:
-        """If these rows begin with one that waits for its outcome, they take its place."""
-        place = resent_from(list(marks(rows[:REMEMBERED])), self.recent, self.waiting)
-        if place is not None:
-            self.waiting, self.ahead = self.waiting[:place], self.waiting[place:]
-            self.unsettled, self.left_block = place, False
+    @classmethod
+    def at_start(cls, forecaster: Forecaster) -> "Checkpoint":
+        return cls(forecaster, np.empty((0, len(forecaster.experts))))
 
-    def finish(self) -> None:
-        self.unsettled += len(self.ahead)
-        self.waiting, self.ahead = (self.waiting + self.ahead)[:MOST_WAITING], []
-
-    def opening_rows(self, rows: Rows, block_rows: int, skipped: int) -> Array:
-        """Which rows begin a block, and whether the next will. Blocks count from after `skipped` rows."""
-        if rows.block_keys is None:
-            numbers = self.settled + self.unsettled + np.arange(len(rows) + 1)
-            blocks = (np.append(self.settled - 1, numbers) - skipped) // block_rows
-            return np.asarray(np.diff(blocks) > 0)
-        keys = rows.block_keys
-        return np.concatenate(
-            [[self.left_block or keys[0] != self.block_key], keys[1:] != keys[:-1], [False]]
+    def joined_by(self, newcomers: Sequence[str]) -> "Checkpoint":
+        forecaster, unpriced = self.forecaster.joined_by(newcomers), np.full(len(newcomers), np.nan)
+        return replace(
+            self,
+            forecaster=forecaster,
+            lagging=log_weights_with_newcomers(self.lagging, len(forecaster.experts), 1),
+            prices=None if self.prices is None else np.append(self.prices, unpriced),
         )
 
-    def count(self, rows: Rows, settled: int, opens: Array) -> None:
-        """Take note of these rows, of which the first `settled` end with the last complete one."""
-        if settled:
-            self.settled += self.unsettled + settled
-            self.unsettled, self.left_block = 0, False
-            self.block_key = None if rows.block_keys is None else rows.block_keys[settled - 1]
-        self.unsettled += len(rows) - settled
-        self.left_block |= rows.block_keys is not None and bool(opens[settled:].any())
-
-    def remember(self, rows: Rows, settled: int) -> None:
-        if settled:
-            latest = marks(rows[max(settled - REMEMBERED, 0) : settled])
-            self.recent, self.waiting = [*self.recent, *self.waiting, *latest][-REMEMBERED:], []
-        self.waiting += marks(rows[settled : settled + MOST_WAITING - len(self.waiting)])
-        del self.ahead[: len(rows)]
+    def opening_rows(self, count: int, block_keys: Array | None, reading: Reading) -> Array:
+        """Which of the next rows begin a block, and whether the one after them is known to."""
+        if block_keys is not None:
+            return np.append(
+                block_keys != np.append(np.array([self.block_key], object), block_keys[:-1]), False
+            )
+        numbers = self.rows + np.arange(count + 1)
+        # The first row of prices is no round.
+        return np.asarray(
+            ((numbers - (reading.input == "prices")) % (reading.block_rows or 1) == 0) | (numbers == 0)
+        )
 
 
-class Leg(NamedTuple):
-    """A forecaster's next rows. `closes` has one more entry: the first ends the block before them."""
+class Stretch(NamedTuple):
+    """A series' next rows."""
 
-    forecaster: Forecaster
+    start: Checkpoint
     cells: Array
     outcomes: Array
-    closes: Array
+    block_keys: Array | None
 
 
-def travel(legs: Sequence[Leg]) -> list[Row]:
-    """Legs of like length go as one batch, so that a long one does not pad all the others."""
+class Reached(NamedTuple):
+    end: Checkpoint
+    # What the algorithm was shown: for prices, their relatives.
+    cells: Array
+    result: Row
+
+
+def play(stretches: Sequence[Stretch], reading: Reading) -> list[Reached]:
+    """Stretches of like length go as one batch, so that a long one does not pad all the others."""
     batches = defaultdict(list)
-    for index, leg in enumerate(legs):
-        batches[len(leg.closes).bit_length() // 2].append(index)
-    results: dict[int, Row] = {}
+    reached = [
+        Reached(each.start, each.cells, Row(each.outcomes, each.outcomes, each.cells)) for each in stretches
+    ]
+    for index, stretch in enumerate(stretches):
+        if len(stretch.cells):
+            batches[len(stretch.cells).bit_length() // 2].append(index)
     for indices in batches.values():
-        results |= dict(zip(indices, _together([legs[index] for index in indices]), strict=True))
-    return [results[index] for index in range(len(legs))]
+        for index, each in zip(
+            indices, _together([stretches[index] for index in indices], reading), strict=True
+        ):
+            reached[index] = each
+    return reached
 
 
-def _together(legs: Sequence[Leg]) -> list[Row]:
-    forecasters = [leg.forecaster for leg in legs]
+def _together(stretches: Sequence[Stretch], reading: Reading) -> list[Reached]:
     # Each size of batch is compiled anew, so idle copies round it up to a power of two.
-    if idle := (1 << (len(legs) - 1).bit_length()) - len(legs):
-        forecasters += [deepcopy(forecasters[0])] * idle
-    shape = (len(forecasters), max(len(leg.closes) for leg in legs))
-    cells = np.full((*shape, legs[0].cells.shape[1]), np.nan)
-    outcomes, closes = np.full(shape, np.nan), np.zeros(shape, bool)
-    for index, leg in enumerate(legs):
-        end = len(leg.closes)
-        cells[index, 1:end], outcomes[index, 1:end], closes[index, :end] = leg[1:]
-    result = extend(forecasters, cells, outcomes, closes)
-    return [Row(*(part[index, 1 : len(leg.closes)] for part in result)) for index, leg in enumerate(legs)]
+    lanes = 1 << (len(stretches) - 1).bit_length()
+    forecasters = [copy(stretches[lane % len(stretches)].start.forecaster) for lane in range(lanes)]
+    # A first row with no forecasts ends the block before the stretch, if that is over.
+    shape = (lanes, 1 + max(len(each.cells) for each in stretches))
+    cells = np.full((*shape, stretches[0].cells.shape[1]), np.nan)
+    outcomes, closes, prices = np.full(shape, np.nan), np.zeros(shape, bool), {}
+    for lane, (start, own, observed, keys) in enumerate(stretches):
+        if reading.input == "prices":
+            own, prices[lane] = price_relatives(own, start.prices)
+        end = len(own) + 1
+        cells[lane, 1:end], outcomes[lane, 1:end] = own, observed
+        closes[lane, :end] = start.opening_rows(len(own), keys, reading)
+    results, reached = extend(forecasters, cells, outcomes, closes, shows_held=reading.ahead > 1), []
+    for lane, (start, _, observed, keys) in enumerate(stretches):
+        rows, lagging = (lane, slice(1, len(observed) + 1)), start.lagging
+        result = Row(*(part[rows] for part in results))
+        if reading.ahead > 1:
+            late, lagging = lagged(lagging, result.weights, closes[lane, : len(observed)], reading.ahead)
+            result = played_late(start.forecaster.charging, late, cells[rows], observed)
+        key = None if keys is None else keys[-1]
+        after = Checkpoint(forecasters[lane], lagging, start.rows + len(observed), key, prices.get(lane))
+        reached.append(Reached(after, cells[rows], result))
+    return reached

@@ -3,10 +3,9 @@
 import base64
 import json
 import stat
-import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,18 +15,19 @@ from filelock import FileLock, Timeout
 from regretlab.fast.saving import require_sealed, sealed
 from regretlab.fast.streaming import Forecaster
 from regretlab.reference.algorithms.base import Algorithm
-from regretlab.reference.algorithms.generalized_share import GeneralizedShare
+from regretlab.reference.dates import ORDERS
 from regretlab.reference.errors import InputError
 from regretlab.reference.files import clear_drafts, copy_access, replacing
-from regretlab.runner.repeats import REMEMBERED, Mark
+from regretlab.reference.shapes import Array
+from regretlab.runner import format_1
 from regretlab.runner.rows import Columns
-from regretlab.runner.running import Runner
-from regretlab.runner.series import Series
+from regretlab.runner.running import Runner, Series
+from regretlab.runner.series import Checkpoint
+from regretlab.runner.window import Window
 
-KIND, FORMAT = "regretlab-run", 1
+KIND, FORMAT = "regretlab-run", 2
 LOCK_SECONDS = 10.0
 _FILES_REMEMBERED = 32
-_MARK = struct.Struct("<QdII")
 
 
 def companions(path: str | Path) -> tuple[Path, Path]:
@@ -59,10 +59,14 @@ def locked(path: str | Path) -> Iterator[None]:
 @dataclass(frozen=True)
 class State:
     path: Path
+    # As it stands in the file, and in today's format.
+    stored: dict[str, Any]
     content: dict[str, Any]
     options: dict[str, Any]
     algorithm: dict[str, Any]
     columns: Columns
+    # The ways to read its dates that none has ruled out; if empty, all.
+    orders: tuple[str, ...]
     # Digests of the latest input files, oldest first.
     files: list[str]
 
@@ -73,26 +77,35 @@ class State:
         if not path.exists():
             return None
         with _reading(path):
-            saved = json.loads(path.read_bytes())
-            require_sealed(saved, KIND, FORMAT)
+            stored = json.loads(path.read_bytes())
+            require_sealed(stored, KIND, FORMAT)
+            saved = format_1.migrated(stored) if stored["format"] == 1 else stored
             columns = Columns(**{part: tuple(map(str, names)) for part, names in saved["columns"].items()})
             algorithm = {**saved["algorithm"], "name": str(saved["algorithm"]["name"])}
-            return cls(path, saved, dict(saved["options"]), algorithm, columns, list(saved["files"]))
+            orders = tuple(order for order in ORDERS if order in saved["orders"])
+            return cls(
+                path, stored, saved, dict(saved["options"]), algorithm, columns, orders, list(saved["files"])
+            )
 
-    def series(self, algorithm: Algorithm) -> dict[str, Series]:
+    def series(self, algorithm: Algorithm) -> tuple[dict[str, Series], dict[str, int]]:
+        """And the rounds that each has learned from."""
         with _reading(self.path):
-            return {name: _series(saved, algorithm) for name, saved in self.content["series"].items()}
+            saved = self.content["series"]
+            series = {name: _series(each, algorithm) for name, each in saved.items()}
+            return series, {
+                name: int(saved[name].get("rounds", each.checkpoint.forecaster.rounds))
+                for name, each in series.items()
+            }
 
-    def series_before(self, algorithm: Algorithm) -> dict[str, Series] | None:
-        """As they were before the last file, or None if that state is no longer at hand."""
+    def before(self) -> "State | None":
+        """As it was before the last file, or None if that state is no longer at hand."""
         if self.content.get("previous") is None:
-            return {}
+            return replace(self, content={**self.content, "series": {}}, files=[])
         try:
             before = State.load(companions(self.path)[0])
-            kept = before is not None and before.content["checksum"] == self.content["previous"]
-            return before.series(algorithm) if before and kept else None
         except InputError:
             return None
+        return before if before and before.stored["checksum"] == self.content["previous"] else None
 
 
 def save(path: str | Path, runner: Runner, options: dict[str, Any], digest: str, old: State | None) -> None:
@@ -102,15 +115,16 @@ def save(path: str | Path, runner: Runner, options: dict[str, Any], digest: str,
         "options": options,
         "algorithm": runner.algorithm.to_json(),
         "columns": asdict(runner.columns),
-        "series": {name: _series_json(series) for name, series in runner.series.items()},
+        "orders": runner.orders,
+        "series": {name: _series_json(series, runner.rounds[name]) for name, series in runner.series.items()},
     }
     content = json.loads(json.dumps(content))
-    if old and all(old.content[name] == value for name, value in content.items()):
+    if old and all(old.stored.get(name) == value for name, value in content.items()):
         return  # a file with nothing new must not push out the previous state
     content["files"] = [*(old.files if old else []), digest][-_FILES_REMEMBERED:]
-    content["previous"] = old.content["checksum"] if old else None
+    content["previous"] = old.stored["checksum"] if old else None
     if old:
-        _write(companions(path)[0], old.content, like=path)
+        _write(companions(path)[0], old.stored, like=path)
     _write(path, sealed(content))
 
 
@@ -127,51 +141,51 @@ def _reading(path: Path) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{path}: {error}{way_back}") from None
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError, struct.error) as error:
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         cause = "it is not JSON" if isinstance(error, json.JSONDecodeError | UnicodeError) else repr(error)
         raise InputError(f"{path}: the state is damaged: {cause}{way_back}") from None
 
 
-def _series_json(series: Series) -> dict[str, Any]:
+def _series_json(series: Series, rounds: int) -> dict[str, Any]:
+    checkpoint, window, fingerprints = series
     return {
-        "forecaster": series.forecaster.to_json(),
-        "settled": series.settled,
-        "unsettled": series.unsettled,
-        "block_key": series.block_key,
-        "left_block": series.left_block,
-        "prices": None if series.prices is None else list(map(repr, series.prices.tolist())),
-        "spreads": list(map(repr, series.spreads)),
-        "recent": _packed(series.recent, REMEMBERED),
-        "waiting": _packed(series.waiting, 0),
+        "forecaster": checkpoint.forecaster.to_json(),
+        "rows": checkpoint.rows,
+        "block_key": checkpoint.block_key,
+        "prices": None if checkpoint.prices is None else list(map(repr, checkpoint.prices.tolist())),
+        "lagging": _packed(checkpoint.lagging),
+        "rounds": rounds,
+        "window": {
+            "labels": {name: cells.tolist() for name, cells in window.labels.items()},
+            "numbers": _packed(window.numbers),
+            "landmarks": window.landmarks,
+        },
+        "fingerprints": fingerprints and asdict(fingerprints),
     }
 
 
 def _series(saved: dict[str, Any], algorithm: Algorithm) -> Series:
     # Parsing the parameters for every series is slow, but needed if SymPy now prints them another way.
-    usable = (
-        isinstance(algorithm, GeneralizedShare) or algorithm.to_json() == saved["forecaster"]["algorithm"]
-    )
+    usable = algorithm.runs_users_code or algorithm.to_json() == saved["forecaster"]["algorithm"]
     forecaster = Forecaster.from_json(saved["forecaster"], algorithm if usable else None)
-    prices = saved["prices"]
+    experts, key = len(forecaster.experts), saved["block_key"]
+    prices = None if saved["prices"] is None else np.array(saved["prices"], float).reshape(experts)
+    kept = saved["window"] or {"labels": {}, "numbers": "", "landmarks": 0}
+    numbers = _unpacked(kept["numbers"], experts + 1)
+    labels = {
+        name: np.array([*map(str, cells)], object).reshape(len(numbers))
+        for name, cells in kept["labels"].items()
+    }
     return Series(
-        forecaster,
-        int(saved["settled"]),
-        int(saved["unsettled"]),
-        saved["block_key"],
-        bool(saved["left_block"]),
-        None if prices is None else np.array(prices, float).reshape(len(forecaster.experts)),
-        _unpacked(saved["recent"]),
-        _unpacked(saved["waiting"]),
-        list(map(float, saved["spreads"])),
+        Checkpoint(forecaster, _unpacked(saved["lagging"], experts), int(saved["rows"]), key, prices),
+        Window(labels, numbers, min(int(kept["landmarks"]), len(numbers))),
+        saved["fingerprints"] and format_1.Fingerprints(**saved["fingerprints"]),
     )
 
 
-def _packed(marks: Sequence[Mark], room: int) -> str:
-    """Padded with zeros, so that the first day's state shows how large it will be."""
-    packed = b"".join(_MARK.pack(*mark) for mark in marks)
-    return base64.b64encode(packed.ljust(room * _MARK.size, b"\0")).decode()
+def _packed(numbers: Array) -> str:
+    return base64.b64encode(np.where(np.isnan(numbers), np.nan, numbers).astype("<f8").tobytes()).decode()
 
 
-def _unpacked(text: str) -> list[Mark]:
-    marks = map(Mark._make, _MARK.iter_unpack(base64.b64decode(text, validate=True)))
-    return [mark for mark in marks if mark.cells]
+def _unpacked(text: str, columns: int) -> Array:
+    return np.frombuffer(base64.b64decode(text, validate=True), "<f8").reshape(-1, columns)

@@ -4,20 +4,19 @@ from collections.abc import Iterable, Iterator
 
 from regretlab.reference.wording import count, joined, listed, printable
 from regretlab.runner.choosing import DEFAULTS
-from regretlab.runner.repeats import REMEMBERED, Repeat
 from regretlab.runner.results import Score, Summary
 from regretlab.runner.tuning import Landscape
+from regretlab.runner.window import Arrival
 from regretlab.verify.summary import parameters_of
 
 _MOST_SERIES = 10
-_REPEATS = {
-    Repeat.SAME: "already in the state, so skipped",
-    Repeat.OLDER: f"older than the {REMEMBERED} rows that the state remembers, so skipped; "
-    "a new outcome among them is not learned",
-    Repeat.REVISED: "already in the state with other numbers; the change is NOT learned",
-    Repeat.LATE: "whose outcome came after later rows were learned; it is NOT learned",
-    Repeat.REUSED_LABEL: "with an earlier row's label but other numbers, so learned as new",
-    Repeat.OUT_OF_ORDER: "never seen before, though older than the last row learned, so learned out of order",
+_ARRIVALS = {
+    Arrival.SAME: "already in the state, so skipped",
+    Arrival.OLDER: "older than the rows that the state keeps, so skipped; --keep keeps more",
+    Arrival.REVISED: "with corrected numbers, which replace the earlier ones",
+    Arrival.LATE: "with a late outcome, learned in its place",
+    Arrival.REUSED_LABEL: "with an earlier row's label but other numbers, so learned as new",
+    Arrival.OUT_OF_ORDER: "that had been missed, learned in its place",
 }
 Line = tuple[str, str]
 
@@ -27,9 +26,9 @@ def warnings_of(summary: Summary) -> Iterator[str]:
     yield from summary.notes
     for kind, found in summary.repeats.items():
         where = (
-            "" if kind in (Repeat.SAME, Repeat.OLDER) else f" (row {listed(list(map(str, found.rows)), 6)})"
+            "" if kind in (Arrival.SAME, Arrival.OLDER) else f" (row {listed(list(map(str, found.rows)), 6)})"
         )
-        yield f"{count(found.count, 'row')}{where} {_REPEATS[Repeat(kind)]}"
+        yield f"{count(found.count, 'row')}{where} {_ARRIVALS[Arrival(kind)]}"
 
 
 def run_text(summary: Summary) -> str:

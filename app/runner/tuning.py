@@ -1,10 +1,10 @@
 """The mean loss at each point of a grid of parameters, in hindsight, beside what could be chosen without it."""
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from fractions import Fraction
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +18,20 @@ from regretlab.reference.algorithms.base import Algorithm, Target
 from regretlab.reference.budget import Budget
 from regretlab.reference.errors import InputError
 from regretlab.reference.shapes import Array
+from regretlab.reference.timeline import Timeline, require_known
 from regretlab.reference.tune import Recipe
 from regretlab.runner.results import Score
-from regretlab.runner.rows import Reading, Rows, charging_of, price_relatives, read_rows, timing_of
+from regretlab.runner.rows import (
+    Reading,
+    Rows,
+    are_scored,
+    charging_of,
+    price_relatives,
+    read_rows,
+    timing_of,
+)
 from regretlab.runner.scoring import Totals
+from regretlab.tables.ordering import Piece
 
 _SHARES = (0, 1e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1)
 _DECADES = 3
@@ -70,36 +80,44 @@ def landscapes(
     file: str | Path, reading: Reading, recipe: Callable[[Sequence[str]], Recipe], switches: int
 ) -> Iterator[Landscape]:
     """One for each series. Parameters that the recipe gives are held fixed."""
-    pieces, cells = defaultdict(list), 0
+    batches, cells = [], 0
     for batch in read_rows(file, reading):
-        cells += batch.cells.size
-        limits.require_within(cells, limits.CELLS, "the number of cells")
-        for name, places in batch.by_series():
-            pieces[name].append(replace(batch, labels={}, series=None)[places])
-    chosen = recipe(batch.columns.experts)
-    for name, parts in pieces.items():
+        limits.require_within(cells := cells + batch.cells.size, limits.CELLS, "the number of cells")
+        batches.append(batch)
+    whole = _joined(batches)
+    chosen = recipe(whole.columns.experts)
+    for name, places in whole.timeline.by_series():
         try:
-            found = _Series(_joined(parts), reading).landscape(chosen, switches)
+            found = _Series(whole[places], reading).landscape(chosen, switches)
         except InputError as error:
             raise InputError(f"series {name}: {error}" if reading.by else str(error)) from None
         yield replace(found, series=name if reading.by else None)
 
 
-def _joined(parts: list[Rows]) -> Rows:
-    names = ["cells", "outcomes", "lines", *["block_keys"] * (parts[0].block_keys is not None)]
-    arrays: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
-    return replace(parts[0], **arrays)
+def _joined(batches: list[Rows]) -> Rows:
+    labels, lines, numbers = Piece.joined(
+        [
+            Piece(each.timeline.labels, each.timeline.lines, np.column_stack([each.cells, each.outcomes]))
+            for each in batches
+        ]
+    )
+    timeline = Timeline(labels, batches[-1].timeline.timing, lines)
+    return replace(batches[0], timeline=timeline, cells=numbers[:, :-1], outcomes=numbers[:, -1])
 
 
 class _Series:
     def __init__(self, rows: Rows, reading: Reading) -> None:
         if reading.input == "prices":
-            rows = replace(rows, cells=price_relatives(rows.cells, None))[1:]
-        if not rows.scored.any():
+            rows = replace(rows, cells=price_relatives(rows.cells, None)[0])[1:]
+        self.scored = are_scored(rows.cells, rows.outcomes)
+        if not self.scored.any():
             raise InputError("no row can be scored, so there is nothing to tune on")
         self.rows, self.reading, self.charging = rows, reading, charging_of(reading)
-        blocks = reading.block_rows if rows.block_keys is None else rows.block_keys
+        keys = rows.timeline.block_keys()
+        blocks = reading.block_rows if keys is None else keys
         self.blocks = timing.block_numbers(blocks, len(rows))
+        require_known(rows.timeline, np.arange(len(rows)), self.blocks, reading.ahead)
+        reading.require_tame(rows.cells, rows.outcomes, rows.columns.experts, rows.timeline.lines)
         self.arguments: dict[str, Any] = {
             "outcomes": rows.outcomes if reading.outcome else None,
             "loss": reading.loss_name,
@@ -109,7 +127,7 @@ class _Series:
 
     def landscape(self, recipe: Recipe, switches: int) -> Landscape:
         rows, experts = self.rows, self.rows.columns.experts
-        usual, widest = _ranges(rows[rows.scored], self.blocks[rows.scored], self.charging)
+        usual, widest = _ranges(rows[self.scored], self.blocks[self.scored], self.charging)
         rounds, as_given = len(usual), not (self.reading.outcome or self.reading.input or self.reading.block)
         loss_range = 1.0 if as_given else float(widest.max()) or 1.0
         target = Target(len(experts), Budget.for_switches(switches, rounds), Fraction(f"{loss_range:.6g}"))
@@ -119,7 +137,14 @@ class _Series:
         if any(isinstance(fixed.get(name), list) for name in recipe.kind.parameter_names()):
             raise InputError("tune holds a schedule fixed only if it is a formula, not a list")
         totals = np.zeros(())
-        if grid:
+        if grid and self.reading.ahead > 1:  # a sweep keeps no weights to play late
+            points = (dict(zip(grid, map(repr, values), strict=True)) for values in product(*grid.values()))
+            runs = (
+                self.run(replace(recipe, given={**recipe.given, **each}).build(target, rounds))
+                for each in points
+            )
+            totals = np.reshape([each.total_loss for each in runs], [*map(len, grid.values())])
+        elif grid:
             arguments: dict[str, Any] = self.arguments | fixed | grid
             totals = fast.sweep(recipe.kind, rows.cells, **arguments).total_loss
         least = dict(zip(grid, np.unravel_index(totals.argmin(), totals.shape), strict=True))
@@ -131,7 +156,7 @@ class _Series:
             experts=experts,
             loss=self.reading.loss_name,
             gradient=self.charging.gradient,
-            timing=timing_of(self.reading),
+            timing=timing_of(self.reading, rows.timeline),
             rounds=rounds,
             loss_range=loss_range,
             grid=grid,
@@ -156,9 +181,16 @@ class _Series:
         sources[Auto(prior=recipe.given.get("prior"))] = "auto, from past rounds only"
         return [Rival(source, each, self.score(each).mean_loss or 0.0) for each, source in sources.items()]
 
+    def run(self, algorithm: Algorithm) -> fast.Run:
+        return fast.combine(
+            algorithm, self.rows.cells, keep_weights=False, delay=self.reading.ahead, **self.arguments
+        )
+
     def score(self, algorithm: Algorithm) -> Score:
-        losses = fast.combine(algorithm, self.rows.cells, keep_weights=False, **self.arguments).losses
-        return Totals.of(self.rows, losses, self.charging.functions(np)[0]).score(self.rows.columns.experts)
+        rows, loss = self.rows, self.charging.functions(np)[0]
+        return Totals.of(rows.cells, rows.outcomes, self.run(algorithm).losses, loss).score(
+            rows.columns.experts
+        )
 
 
 def _ranges(rows: Rows, blocks: Array, charging: Charging) -> tuple[Array, Array]:

@@ -12,7 +12,16 @@ from regretlab.tables.sheet import Column
 def to_column(array: Any) -> Column:
     if pa.types.is_floating(array.type) or (pa.types.is_integer(array.type) and not array.null_count):
         return to_numbers(array)
-    text = array if pa.types.is_nested(array.type) or array.type == pa.string() else array.cast(pa.string())
+    if pa.types.is_duration(array.type):  # as a number it would pass for an expert
+        text = array.cast(pa.duration("us"), safe=False)
+    elif (
+        pa.types.is_nested(array.type)
+        or isinstance(array.type, pa.BaseExtensionType)
+        or "binary" in str(array.type)
+    ):
+        text = array
+    else:
+        text = array.cast(pa.string())
     return ["" if cell is None else str(cell) for cell in text.to_pylist()]
 
 

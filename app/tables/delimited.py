@@ -16,7 +16,8 @@ from regretlab.tables.layout import blocks_of, lay_out
 from regretlab.tables.model import Selection
 from regretlab.tables.sheet import Block, FloatColumns, Sheet
 
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+# A few names among numbers are too little text to tell one legacy encoding from another.
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 _SAMPLE_BYTES = 200_000
 _SAMPLE_CHARACTERS = 10_000
 _SAMPLE_LINES = 50
@@ -24,11 +25,9 @@ _STRETCH_CHARACTERS = 2**21
 
 
 def open_sheet(file: BinaryIO, selection: Selection, separators: str) -> Sheet:
-    encoding = chardet.detect(file.read(_SAMPLE_BYTES), include_encodings=_ENCODINGS)["encoding"]
-    if encoding is None:
-        raise InputError("this is not text, xlsx, Parquet or .npy")
+    found = chardet.detect(file.read(_SAMPLE_BYTES), include_encodings=_ENCODINGS, no_match_encoding="utf-8")
     file.seek(0)
-    text = io.TextIOWrapper(file, encoding)
+    text = io.TextIOWrapper(file, selection.encoding or found["encoding"] or "utf-8")
     splitter = _Splitter(text, _separator(text.read(_SAMPLE_CHARACTERS), separators))
     text.seek(0)
     sheet = lay_out(splitter.rows(), selection, splitter.count_lines, splitter.separator)

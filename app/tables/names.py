@@ -4,18 +4,12 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
+from regretlab.reference.counters import names_counter
 from regretlab.reference.errors import InputError
 from regretlab.tables.sheet import quoted
 
 _NAMES_LISTED = 12
-_COUNTER_NAME = re.compile(
-    r"""(.*[ _.])?(date|datetime|timestamp|id|idx) | (date|day|time|row|round|week)[ _.]?(index|no|num|number)
-    | time([ _]?step)? | year | quarter | month | week(day)? | day | hour | minute
-    | round | step | period | epoch | iter(ation)? | trial | index | row(names?)? | obs | \# | unnamed:\ \d+
-    | __index_level_\d+__ | \.\.\.1 | datum | jahr | fecha | año | année | (day|week)_?of_?(year|week)""",
-    re.VERBOSE | re.IGNORECASE,
-)
-_TEXT_NAME = re.compile(r"(name|label|note|comment|remark|series|region|site|group|category)s?", re.I)
+_TEXT_NAME = re.compile(r"(name|label|note|comment)s?", re.IGNORECASE)
 
 
 def match_name(wanted: str, names: Sequence[str]) -> int | None:
@@ -45,10 +39,6 @@ def find_column(wanted: str, names: Sequence[str]) -> int:
             raise InputError(f"{quoted(wanted)} could be any of {listed(alike)}; give the exact name")
         raise InputError(f"no column is named {quoted(wanted)}; the columns are {listed(names)}")
     return position
-
-
-def names_counter(name: str) -> bool:
-    return _COUNTER_NAME.fullmatch(name) is not None
 
 
 def names_label(name: str) -> bool:

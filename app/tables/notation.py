@@ -46,8 +46,8 @@ def _number_pattern(mark: str) -> re.Pattern[str]:
 
 
 _NUMBER = {mark: _number_pattern(mark) for mark in ".,"}
-# 01/02 and 3/2024 are dates.
-_FRACTION = re.compile(r"(?!.*\b(?:19|20)\d\d\b)-?(?:0|[1-9]\d*+)/[1-9]\d*+", re.ASCII)
+# 01/02 is a date.
+_FRACTION = re.compile(r"-?(?:0|[1-9]\d*+)/[1-9]\d*+", re.ASCII)
 _INFINITE = re.compile(r"[-+]?(?:inf|infinity|\u221e)", re.IGNORECASE)
 _EITHER_WAY = re.compile(rf"[-+{_MINUS}]?[1-9]\d{{0,2}}[.,]\d{{3}}")
 _HUNDREDS = re.compile(r"-?\d{3}")

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+import copy
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
 from fractions import Fraction
@@ -19,7 +20,7 @@ from regretlab.reference.errors import InputError
 from regretlab.reference.evaluation import evaluate
 from regretlab.reference.exact import fraction
 from regretlab.reference.numbers import Numbers
-from regretlab.reference.shapes import Array
+from regretlab.reference.shapes import Array, default_names
 from regretlab.reference.table import Table
 
 # An int, Fraction, Decimal, str or SymPy expression when given; always SymPy's once validated.
@@ -72,6 +73,24 @@ REAL = Domain()
 
 def parameter(domain: Domain, **default: Any) -> Any:
     return field(metadata={"domain": domain}, **default)
+
+
+class NamedPrior(tuple[Fraction, ...]):
+    """From a mapping or a pandas series. `Algorithm.among` matches it to the experts."""
+
+    names: tuple[str, ...]
+
+    def __new__(cls, masses: Sequence[Fraction], names: tuple[str, ...] = ()) -> Self:
+        prior = super().__new__(cls, masses)
+        prior.names = names
+        return prior
+
+
+def _names_and_masses(prior: Any) -> tuple[tuple[str, ...] | None, Any]:
+    if not hasattr(prior, "items"):
+        return getattr(prior, "names", None), prior
+    names, masses = [name for name, _ in prior.items()], [mass for _, mass in prior.items()]
+    return None if names == list(range(len(names))) else tuple(map(str, names)), masses
 
 
 class Mixing(NamedTuple):
@@ -158,11 +177,13 @@ class Algorithm:
                 except (KeyError, ValueError):
                     raise InputError(f"{each.name} cannot be {text!r}") from None
         if self.prior is not None:
-            masses = [fraction(mass) for mass in self.prior]
+            names, given = _names_and_masses(self.prior)
+            masses = [fraction(mass) for mass in given]
             if not masses or min(masses) <= 0:
                 raise InputError("a prior must give every expert a positive weight")
             total = sum(masses)
-            object.__setattr__(self, "prior", tuple(mass / total for mass in masses))
+            shares = tuple(mass / total for mass in masses)
+            object.__setattr__(self, "prior", shares if names is None else NamedPrior(shares, names))
 
     @classmethod
     def domains(cls) -> dict[str, Domain]:
@@ -227,9 +248,31 @@ class Algorithm:
     def first_weights(self, experts: int) -> tuple[Fraction, ...]:
         if self.prior is None:
             return (Fraction(1, experts),) * experts
+        if isinstance(self.prior, NamedPrior):
+            raise InputError("the prior is by name, but these experts have no names; give it as a list")
         if len(self.prior) != experts:
             raise InputError(f"the prior has {len(self.prior)} weights, but there are {experts} experts")
         return tuple(self.prior)
+
+    def among(self, experts: Sequence[str]) -> Self:
+        """With a prior that was given by name put in the order of these experts, if they have names."""
+        if not isinstance(self.prior, NamedPrior):
+            return self
+        masses = dict(zip(self.prior.names, self.prior, strict=True))
+        if len(masses) == len(self.prior) and masses.keys() == set(experts):
+            return self.with_prior([masses[name] for name in experts])
+        if tuple(experts) != default_names(len(experts)):
+            raise InputError(f"the prior must name exactly the experts: {', '.join(experts)}")
+        return self.with_prior(self.prior)
+
+    def with_prior(self, masses: Sequence[Fraction]) -> Self:
+        changed, total = copy.copy(self), sum(masses)
+        object.__setattr__(changed, "prior", tuple(mass / total for mass in masses))
+        return changed
+
+    def with_newcomers(self, count: int) -> Self:
+        """For so many more experts, each with the average prior of the others."""
+        return self.with_prior([*self.prior, *[Fraction(1, len(self.prior))] * count]) if self.prior else self
 
     def require_size(self, rounds: int, experts: int) -> None:
         """Refuse a run that this algorithm cannot finish."""

@@ -168,6 +168,8 @@ class Claim:
     def _unmet_by_setting(self, evidence: Evidence) -> str | None:
         if not self.speaks_of(evidence.algorithm):
             return f"it is stated for {' and '.join(self.algorithms)}"
+        if evidence.delay > 1:
+            return "it needs each round's outcome before the next round"
         if not evidence.algorithm.is_uniform and not self.any_prior:
             return "it is stated for the uniform prior"
         if self.convex and evidence.nonconvex_round:

@@ -67,6 +67,7 @@ class Evidence:
     least_charged: Array | None = None
     # The first round in which regret in the forecasts' loss exceeds regret in the losses that were fed.
     nonconvex_round: int | None = None
+    delay: int = 1
     # The same run before its losses were rescaled or shifted.
     original: Evidence | None = None
     is_shifted: bool = False

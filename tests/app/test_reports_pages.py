@@ -6,11 +6,13 @@ import os
 import re
 import shutil
 import subprocess
+from unittest import mock
 from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.colors import to_hex
 from support import ROOT, cli, write_csv
 
 from regretlab import FixedShare, reports, verify
@@ -95,10 +97,49 @@ def test_a_recorder_keeps_series_apart_in_bounded_memory():
     series, cells = np.tile(["a", "b"], rows // 2), np.tile([[0.0, 1], [1, np.nan]], (rows // 2, 1))
     weights, losses = np.tile([[0.5, 0.5], [1, 0]], (rows // 2, 1)), np.tile([0.5, 1], rows // 2)
     for _ in range(10):
-        recorder(Played(("x", "y"), {}, series, np.arange(rows), cells, None, None, weights, losses))
+        recorder(
+            Played(
+                ("x", "y"),
+                {},
+                series,
+                np.arange(rows),
+                np.arange(rows) * 1.0,
+                cells,
+                None,
+                None,
+                weights,
+                losses,
+            )
+        )
     assert recorder.tracks["a"].gains.running_totals[-1].tolist() == [250_000, -250_000]
     assert recorder.tracks["b"].gains.running_totals[-1].tolist() == [0, 0]
-    assert len(recorder.tracks["a"].weights.sums) <= 512
+    assert len(recorder.tracks["a"].weights.sums) == len(recorder.tracks["a"].times) <= 512
+
+
+def test_a_runs_figures_have_dates_and_give_the_best_expert_one_colour(tmp_path):
+    """The best expert has almost no weight, since the prior gives it none."""
+    losses = np.random.default_rng(0).uniform(0.4, 0.6, (20, 12)).round(2)
+    losses[:, 11] = 0.25
+    rows = [[f"2025-03-{day:02}", *row] for day, row in enumerate(losses.tolist(), 1)]
+    table = write_csv(tmp_path / "in.csv", ["date", *"abcdefghijkl"], rows)
+    with mock.patch("regretlab.reports.runs.page_of", return_value="") as page_of:
+        cli("run", table, "--eta", "0.01", "--prior", "100," * 11 + "1", "--report", tmp_path / "page.html")
+    colours = []
+    for panel in page_of.call_args.args[1][1].panels:
+        axes = panel.figure.axes[0]
+        assert [label.get_text() for label in axes.get_xticklabels()][::5] == ["2025-03-01", "2025-03-20"]
+        legend = axes.get_legend()
+        shown = zip(legend.get_texts(), legend.legend_handles, strict=True)
+        colours.append(
+            {
+                text.get_text(): to_hex(
+                    each.get_facecolor() if hasattr(each, "get_facecolor") else each.get_color()
+                )
+                for text, each in shown
+            }
+        )
+    assert "l" in colours[1]
+    assert colours[1].items() <= colours[0].items()
 
 
 def test_a_thousand_experts_make_a_small_page(tmp_path):

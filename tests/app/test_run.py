@@ -15,7 +15,7 @@ from support import ROOT, SHARED, cli, needs_shared, write_csv
 
 from regretlab import Auto, FixedShare, reference
 from regretlab.reference.algorithms import families
-from regretlab.tables import sheet
+from regretlab.tables import ordering, sheet
 
 FIXED = ("--eta", "1/2", "--alpha", "1/20")
 HEADER = ["date", "y", "a", "b", "c"]
@@ -60,10 +60,13 @@ def file(tmp_path):
         (("--eta", "1/2"), FixedShare("1/2", "1/100"), {}),
         ((*FIXED, "--block", "4"), FixedShare("1/2", "1/20"), {"blocks": 4}),
         (("--block", "day"), Auto(), {"blocks": 5}),
+        (("--delay", "3"), Auto(), {"delay": 3}),
+        (("--block", "4", "--delay", "2"), Auto(), {"blocks": 4, "delay": 2}),
         (("--loss", "pinball:0.9", "--no-gradient"), Auto(), {"loss": "pinball:0.9", "gradient": False}),
     ],
 )
 def test_rows_match_the_reference_across_batches(tmp_path, monkeypatch, options, algorithm, more):
+    monkeypatch.setattr(ordering, "SORTED_ROWS", 1)
     monkeypatch.setattr(sheet, "_BLOCK_CELLS", 1)  # the first batch ends after 50 rows, in a pending stretch
     rows = forecasts(63, holes=0.2)
     rows[48][1] = rows[49][1] = rows[62][1] = None
@@ -132,15 +135,11 @@ def test_a_wild_cell_is_pointed_out(tmp_path, row, column):
     rows = forecasts(30)
     if row is not None:
         rows[row][column] *= 1000
-    result = cli("run", write_csv(tmp_path / "in.csv", HEADER, rows), "--outcome", "y", "--json")
+    result = cli(
+        "run", write_csv(tmp_path / "in.csv", HEADER, rows), "--outcome", "y", "--json", "--allow-wild"
+    )
     found = [(cell["row"], cell["column"]) for cell in json.loads(result.err)["wild_cells"]]
     assert found == ([] if row is None else [(row + 2, HEADER[column])])
-
-
-def test_dates_that_fall_draw_a_warning(file):
-    assert "oldest first" not in cli("run", file, "--outcome", "y").err
-    result = cli("run", write_csv(file, HEADER, forecasts(30)[::-1]), "--outcome", "y", "--json")
-    assert "oldest first" in json.loads(result.err)["notes"][0]
 
 
 def test_names_and_labels_stay_text(tmp_path):

@@ -11,12 +11,14 @@ from unittest import mock
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from support import ROOT, cli, write_csv
 
 from regretlab import Auto, reference
 from regretlab.fast.saving import sealed
 from regretlab.reference.algorithms import families
-from regretlab.runner import state
+from regretlab.runner import state, window
 
 HEADER = ["when", "y", "a", "b", "c"]
 START = datetime(2024, 1, 1)
@@ -75,6 +77,7 @@ class Job:
 
 def labelled(folder, label, *options):
     counts = isinstance(LABELS[label](0), int)
+    options += ("--block", "2") * (label == "shared-days" and "--block" not in options)
     return Job(folder, "--outcome", "y", *options, header=["step" if counts else "when", *HEADER[1:]])
 
 
@@ -83,8 +86,8 @@ def close(left, right):
     np.testing.assert_allclose(left, right, rtol=1e-12, atol=1e-12)
 
 
-def in_pieces(job, rows, cuts):
-    return [line for a, b in pairwise([0, *cuts, len(rows)]) for line in job.send(rows[a:b])]
+def in_pieces(job, rows, cuts, *more):
+    return [line for a, b in pairwise([0, *cuts, len(rows)]) for line in job.send(rows[a:b], *more)]
 
 
 @pytest.fixture
@@ -99,14 +102,17 @@ def job(tmp_path):
         ("--algorithm", "past-posteriors", "--past", "decaying"),
         ("--block", "3", "--prior", "1,2,3", "--share", "1/10", "--eta", "sqrt(log(d))"),
         ("--block", "day", "--loss", "pinball:0.9"),
+        ("--delay", "3"),
+        ("--block", "3", "--delay", "2"),
         ("--block", "when", "--loss", "(x-y)**4", "--no-gradient"),
     ],
     ids=" ".join,
 )
 def test_any_split_equals_one_pass(tmp_path, options):
-    job, rows = labelled(tmp_path, "shared-days", *options), made(15, "shared-days", holes=0.25)
-    rows[0] = made(1, "shared-days")[0]  # a rate that is left out needs one whole row to take its scale from
-    close(in_pieces(job, rows, [1, 2, 3, 6, 8, 9, 13]), job.once(rows))
+    label = "shared-days" if {"day", "when"} & set(options) else "days"
+    job, rows = labelled(tmp_path, label, *options), made(15, label, holes=0.25)
+    rows[0] = made(1, label)[0]  # a rate that is left out needs one whole row to take its scale from
+    close(in_pieces(job, rows, [1, 2, 3, 6, 8, 9, 13], "--keep", 1), job.once(rows))
 
 
 @pytest.mark.parametrize("label", LABELS)
@@ -193,38 +199,127 @@ def test_a_retry_gives_the_same_output_and_keeps_both_states(job):
 @pytest.mark.parametrize("label", LABELS)
 def test_a_retry_of_an_older_file_learns_nothing(tmp_path, label):
     job, rows = labelled(tmp_path, label), made(200, label)
-    in_pieces(job, rows, [10, 150, 190])
+    in_pieces(job, rows, [10, 150, 190], "--keep", 60)
     before = job.state.read_bytes()
     for old in (rows[:10], rows[10:150], rows[155:160], *[rows[3:7]] * (label in ("days", "counter"))):
         assert job.send(old) == []
         assert job.state.read_bytes() == before
 
 
-def test_rows_that_cannot_be_placed_are_said_to_be_taken_as_new(tmp_path):
-    job, rows = labelled(tmp_path, "text"), made(200, "text")
-    job.send(rows)
-    assert len(job.send(rows[3:7])) == 4
-    assert "taken as new" in job.last.err
-
-
-@pytest.mark.parametrize("label", ["days", "counter", "text"])
-def test_late_and_revised_rows_are_reported_and_not_learned(tmp_path, label):
+@pytest.mark.parametrize("label", ["days", "slashes", "counter", "text"])
+def test_late_and_revised_rows_are_learned_in_their_place(tmp_path, label):
     job, rows = labelled(tmp_path, label), made(9, label)
-    first = [*rows[:2], *pending(rows[2:3]), *rows[3:6]]
-    whole = job.once([*first, *rows[6:]])
-    job.send(first)
-    revised = [[rows[4][0], 1.5, *rows[4][2:]], [rows[5][0], 1.5, 2.5, 3.5, 4.5]]
-    close(job.send([*rows[:4], *revised, *rows[6:8]]), whole[6:8])
+    job.send([*rows[:2], *pending(rows[2:3]), *rows[3:6]])
+    rows[4:6] = [[rows[4][0], 5001.5, *rows[4][2:]], [rows[5][0], 5001.5, 5002.5, 4999.5, 5000.5]]
+    whole = job.once(rows)
+    close(job.send(rows[:8]), [whole[2], *whole[4:8]])
     assert job.repeats == {"repeated": 3, "late": 1, "revised": 2}
-    assert "(row 4) whose outcome came after" in job.last.err
+    assert "(row 4) with a late outcome" in job.last.err
     close(job.send([rows[8], rows[2]]), whole[8:])
-    assert job.repeats == {"late": 1}
 
 
-def test_a_row_that_was_never_sent_is_learned_out_of_order(job):
-    rows = made(6)
-    rows.append(rows.pop(2))
-    close(job.send(rows[:5]) + job.send(rows[5:]), job.once(rows))
+@pytest.mark.parametrize("label", ["days", "counter"])
+def test_a_missed_row_is_learned_in_its_place(tmp_path, label):
+    job, rows = labelled(tmp_path, label), made(9, label)
+    job.send([*rows[:2], *rows[3:8]])
+    job.send(rows[2:3])
+    assert job.repeats == {"out-of-order": 1}
+    close(job.send(rows[8:]), job.once(rows)[8:])
+
+
+@pytest.mark.parametrize("header", [HEADER, HEADER[:2]])
+def test_an_outcome_may_come_alone(job, header):
+    rows = made(4)
+    job.send([*rows[:2], *pending(rows[2:3])])
+    job.send([[*rows[2][:2], None, None, None][: len(header)]], header=header)
+    close(job.send(rows[3:]), job.once(rows)[3:])
+
+
+def test_one_late_hour_of_a_day(tmp_path):
+    job, rows = labelled(tmp_path, "hours", "--block", "day"), made(12, "hours")
+    job.send([*rows[:2], *pending(rows[2:3]), *rows[3:8]])
+    close(job.send([rows[2], *rows[8:]])[1:], job.once(rows)[8:])
+
+
+@pytest.mark.parametrize(("more", "age"), [((), 35), (("--keep", 50), 50)])
+def test_rows_older_than_the_window_are_skipped_and_counted(job, more, age):
+    rows = made(101)
+    job.send(rows[:100], *more)
+    changed = [[row[0], 5003, *row[2:]] for row in rows[98 - age : 100 - age]]
+    rows[99 - age] = changed[1]
+    whole = job.once(rows)
+    close(job.send([*changed, rows[100]])[1:], whole[100:])
+    assert job.repeats == {"older": 1, "revised": 1}
+
+
+def test_a_slip_in_a_year_pushes_no_row_out(job):
+    rows = made(8)
+    job.send([*rows[:6], ["2042-01-07", *rows[6][1:]]])
+    close(job.send(rows[6:]), job.once(rows)[6:])
+
+
+SENDINGS = st.sampled_from(["whole", "pending", "outcome alone", "typo"])
+
+
+@settings(max_examples=40, deadline=None, derandomize=True, database=None)
+@given(
+    options=st.sampled_from([(), ("--block", "day"), ("--block", "3", "--delay", "2")]),
+    history=st.sampled_from([0, 80]),
+    early=st.lists(st.tuples(st.integers(0, 23), SENDINGS), max_size=30),
+    order=st.permutations(range(24)),
+    cuts=st.sets(st.integers(1, 53), max_size=4),
+)
+def test_any_order_of_late_repeated_and_corrected_rows_equals_one_pass(
+    tmp_path_factory, options, history, early, order, cuts
+):
+    """Two series of four rows a day. Each row may come early in any form, and comes right at last."""
+    job = Job(
+        tmp_path_factory.mktemp("job"), "--outcome", "y", "--by", "site", *options, header=[*HEADER, "site"]
+    )
+    series = [
+        [[*row, site] for row in made(history // 2 + 13, "hours", seed)] for seed, site in enumerate("ns")
+    ]
+    rows = [row for pair in zip(*series, strict=True) for row in pair]
+    forms = {
+        "whole": lambda row: row,
+        "pending": lambda row: pending([row])[0],
+        "outcome alone": lambda row: [*row[:2], None, None, None, row[-1]],
+        "typo": lambda row: [row[0], *(cell + 1 for cell in row[1:5]), row[-1]],
+    }
+    sendings = [
+        (place, forms[form](rows[history + place]))
+        for place, form in [*early, *((each, "whole") for each in order)]
+    ]
+    if history:
+        job.send(rows[:history], "--keep", 4)
+    file = {}
+    for number, (place, row) in enumerate(sendings):
+        if file and (place in file or number in cuts):
+            job.send(list(file.values()))
+            file = {}
+        file[place] = row
+    job.send(list(file.values()))
+    close(job.send(rows[-2:]), job.once(rows)[-2:])
+
+
+@pytest.mark.parametrize("name", families())
+def test_a_new_expert_joins_as_if_it_had_slept(tmp_path, name):
+    """While the window reaches back to the first row, that is all there is to the rule."""
+    rate = () if name == "auto" else ("--epsilon" if name == "rwm" else "--eta", "1/4")
+    job = Job(tmp_path, "--outcome", "y", "--algorithm", name, *rate, header=HEADER)
+    rows = [[*row[:4], None if t < 4 else row[4]] for t, row in enumerate(made(8))]
+    job.send([row[:4] for row in rows[:4]], header=HEADER[:4])
+    lines = job.send(rows[4:6]) + job.send(rows[6:])
+    close(lines, job.once(rows)[4:])
+
+
+def test_a_new_expert_enters_the_checkpoint_with_the_average_weight(tmp_path):
+    job = Job(
+        tmp_path, "--algorithm", "hedge", "--eta", "log(3)", "--prior", "1,1", header=["when", "a", "b"]
+    )
+    job.send([["2024-01-01", 0, 1], ["2024-01-02", 0, 0]], "--keep", 0)
+    close(job.send([["2024-01-03", 0, 0, 0]], header=["when", "a", "b", "c"]), [[1 / 2, 1 / 6, 1 / 3]])
+    assert "joining" in job.last.err
 
 
 def test_a_date_may_be_spelled_another_way(job):
@@ -233,7 +328,9 @@ def test_a_date_may_be_spelled_another_way(job):
     assert len(job.send([[f"{row[0]} 00:00:00", *row[1:]] for row in rows])) == 1
 
 
-def test_a_day_may_have_more_rows_than_are_remembered(job):
+def test_a_day_may_have_more_rows_than_the_cap(tmp_path, monkeypatch):
+    monkeypatch.setattr(window, "MOST_CELLS", 4 * 128)
+    job = Job(tmp_path, "--outcome", "y", "--block", "day")
     rows = [[f"2024-01-0{1 + t // 200}", *row[1:]] for t, row in enumerate(made(400))]
     lines = job.send(rows[:350]) + job.send(rows[:5]) + job.send(rows[100:370]) + job.send(rows[370:])
     close(lines, job.once(rows))
@@ -267,17 +364,17 @@ def test_columns_are_matched_by_name(tmp_path):
 
 def test_the_state_does_not_grow(job):
     rows = made(2000)
-    job.send(rows[:10])
+    job.send(rows[:40])
     size = job.state.stat().st_size
-    job.send(rows[10:])
+    job.send(rows[40:])
     assert job.state.stat().st_size < 1.05 * size
 
 
 @pytest.mark.parametrize(
     ("more", "header", "cause"),
     [
-        ((), [*HEADER[:4], "d"], "no expert 'd'"),
-        ((), ["note", *HEADER[1:]], "apart by 'when'"),
+        (("--delay", "2"), None, "no --delay"),
+        ((), ["note", *HEADER[1:]], "no column is named 'when'"),
         (("--eta", "2"), None, "eta = 1/2, not 2"),
         (("--gamma", "2"), None, "state is of fixed-share"),
         (("--algorithm", "hedge"), None, "not hedge"),
@@ -288,7 +385,6 @@ def test_the_state_does_not_grow(job):
         (("--outcome", "a"), None, "--outcome y"),
         (("--experts", "a,b"), None, "--experts a,b,c"),
         (("--input", "prices"), None, "--input"),
-        (("--label", "none"), None, "--label when"),
     ],
 )
 def test_what_does_not_fit_is_refused(job, more, header, cause):
@@ -318,8 +414,8 @@ def resealed(**changes):
         lambda text: "",
         lambda text: "[]",
         lambda text: text[: len(text) // 2],
-        lambda text: text.replace('"settled": 3', '"settled": 4'),
-        resealed(format=2),
+        lambda text: text.replace('"rounds": 3', '"rounds": 4'),
+        resealed(format=3),
         resealed(series={"": {}}),
         resealed(columns=3),
         resealed(options={"outcome": 3, "colour": "red"}),
@@ -382,7 +478,9 @@ def test_a_state_of_format_1_is_still_read(job):
     shutil.copy(ROOT / "tests/app/state-format-1.json", job.state)
     run = reference.combine(Auto(), [row[2:] for row in rows], [row[1] for row in rows], blocks=2)
     close(job.send(rows[3:]), np.column_stack([run.predictions, run.weights[:-1]]).astype(float)[5:])
-    assert job.repeats == {"repeated": 2}
+    assert job.repeats == {"older": 2}
+    assert json.loads(job.state.read_text())["format"] == 2
+    assert job.send(rows[:8]) == []
 
 
 def test_a_corrected_last_day_is_not_learned_twice(job):
@@ -391,4 +489,4 @@ def test_a_corrected_last_day_is_not_learned_twice(job):
     corrected = [rows[2][0], *(cell + 0.5 for cell in rows[2][1:])]
     resumed = job.send([corrected, *pending(rows[3:])])
     assert job.repeats == {"revised": 1}
-    close(resumed, job.once([*rows[:3], *pending(rows[3:])])[3:])
+    close(resumed, job.once([*rows[:2], corrected, *pending(rows[3:])])[2:])

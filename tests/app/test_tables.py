@@ -6,18 +6,18 @@ import subprocess
 import sys
 from contextlib import suppress
 from fractions import Fraction as F
-from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support import SHARED
 
 from regretlab.reference import limits
 from regretlab.reference.errors import InputError
-from regretlab.tables import Selection, days, delimited, match_name, read, read_chunks, read_text, sheet
+from regretlab.reference.timeline import Timing
+from regretlab.tables import Selection, delimited, match_name, read, read_chunks, read_text, sheet
 
-SHARED = Path(__file__).parents[3] / "shared"
 CLEAN = "a,b\n0.1,0.25\n1,0\n0.5,0.125\n"
 VALUES = [[F(1, 10), F(1, 4)], [1, 0], [F(1, 2), F(1, 8)]]
 
@@ -39,6 +39,10 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr(delimited, "_STRETCH_CHARACTERS", 100)
 
 
+def labels_of(data):
+    return {name: cells.tolist() for name, cells in data.labels.items()}
+
+
 def read_both(path, **options):
     """The exact dataset, once the stream is seen to agree with it, or the error that both give."""
     selection = Selection(**options)
@@ -53,8 +57,8 @@ def read_both(path, **options):
     if data.outcome:
         np.testing.assert_array_equal(np.hstack([c.outcome for c in chunks]), data.outcome.floats()[:, 0])
     assert [line for chunk in chunks for line in chunk.lines] == list(data.lines)
-    assert {name: [x for c in chunks for x in c.labels[name]] for name in chunks[0].labels} == data.labels
-    assert (chunks[0].names, chunks[0].keys, chunks[0].notes) == (data.cells.names, data.keys, data.notes)
+    assert {name: [x for c in chunks for x in c.labels[name]] for name in chunks[0].labels} == labels_of(data)
+    assert (chunks[0].names, chunks[0].notes) == (data.cells.names, data.notes)
     return data
 
 
@@ -89,6 +93,7 @@ def test_each_form_gives_the_clean_result(save, content):
     [
         ("0,1", [[0, 1]]),
         ("0.5\n", [[F(1, 2)]]),
+        ("a,b\n17/2000,1/2\n3/2000,1/4\n", [[F(17, 2000), F(1, 2)], [F(3, 2000), F(1, 4)]]),
         ("a\n0.5\n1\n", [[F(1, 2)], [1]]),
         ("0,1\n1,0\n", [[0, 1], [1, 0]]),
         ("a,b\n0,1\n1,1\n", [[0, 1], [1, 1]]),
@@ -141,7 +146,6 @@ def test_tiny_tables(save, content, values):
         ("a;b\n0,5;0,25\n0.5;0,75\n", "row 3, column 'a'.*one notation"),
         ("a,b\n1,7\n2,4\n3,9\n", "label or an expert.*--experts"),
         ("when,a\n45000,0.5\n45003,0.25\n", "label or an expert"),
-        ("step,a\n0,1\n1,0\n0,0\n", "label or an expert"),
         ("day,a\nmon,0.5\ntue,0.25\nTotal,0.75\n", "row 4.*summary"),
         ("who,where\nme,here\nyou,there\n", "none of the columns"),
     ],
@@ -174,10 +178,10 @@ def test_missing_cells(save):
 
 def test_selection(save):
     path = save("Site,A,a,Load,t\n7,1,2,TRUE,1\n\n7,4,5,false,2\n")
-    data = read_both(path, outcome="load", experts=("t", "a"), keys=("site",))
+    data = read_both(path, outcome="load", experts=("t", "a"), timing=Timing(by=("site",)))
     assert (data.cells.names, data.cells.fractions()) == (("t", "a"), [[1, 2], [2, 5]])
     assert (data.outcome.names, data.outcome.fractions()) == (("Load",), [[1], [0]])
-    assert (data.labels, data.keys) == ({"Site": ["7", "7"], "A": ["1", "4"]}, {"site": "Site"})
+    assert (labels_of(data), data.timeline.timing.by) == ({"Site": ["7", "7"], "A": ["1", "4"]}, ("Site",))
     assert list(data.lines) == [2, 4]
     with pytest.raises(InputError, match="no column is named 'y'; the columns are 'Site'"):
         read(path, Selection("y"))
@@ -193,7 +197,7 @@ def test_a_rising_forecast_stays_and_a_counter_goes(save):
     rows = "".join(f"{t},{100 + t}.5,{100 + t},{90 + 3 * t}\n" for t in range(1, 21))
     data = read_both(save("k,y,a,b\n" + rows), outcome="y")
     assert (data.cells.names, list(data.labels)) == (("a", "b"), ["k"])
-    assert "'k' counts upward" in data.notes[0]
+    assert "'k' counts or dates" in data.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -241,26 +245,6 @@ def test_a_late_fault_is_named(save, row):
 )
 def test_read_text(save, content, expected):
     assert read_text(save(content)) == expected
-
-
-@pytest.mark.parametrize("day", ["2024-10-27", "27.10.2024", "10/27/24", "27 Oct 2024", "Oct 27, 2024"])
-def test_days_are_taken_as_written(day):
-    following = day.replace("27", "28")
-    times = [f"{day} 00:00+02:00", f"{day}T02:00+02:00", f"{day} 02:00+01:00", following]
-    assert days({"site": ["x"] * 4, "when": times}) == [day, day, day, following]
-
-
-@pytest.mark.parametrize(
-    ("labels", "message"),
-    [
-        ({"t": ["1", "2"]}, "needs a column of dates"),
-        ({"when": ["2024-01-01", "soon"]}, "round 2, column 'when'"),
-        ({"utc": ["2024-01-01"] * 2, "local": ["2024-01-01", "2024-01-02"]}, "different days"),
-    ],
-)
-def test_days_refusals(labels, message):
-    with pytest.raises(InputError, match=message):
-        days(labels)
 
 
 @settings(max_examples=300, deadline=None, derandomize=True, database=None)

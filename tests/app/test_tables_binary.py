@@ -1,10 +1,13 @@
 """Spreadsheets, Parquet and .npy."""
 
 import random
+import re
 import subprocess
 import sys
+import uuid
+import zipfile
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 from fractions import Fraction as F
 
@@ -15,7 +18,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from regretlab.reference.errors import InputError
-from regretlab.tables import Selection, days, read, read_chunks, sheet
+from regretlab.tables import Selection, ordering, read, read_chunks, sheet
 
 
 def save_workbook(folder, **sheets):
@@ -39,11 +42,17 @@ def save_npy(folder, array):
 
 
 def test_a_spreadsheet_cell_is_the_decimal_shown(tmp_path):
-    rows = [[], ["Title"], ["when", "a", "b"], [datetime(2024, 1, 2, 3), 0.1, 1e-12], [None, 1.234, "#N/A"]]
+    rows = [
+        [],
+        ["Title"],
+        ["when", "a", "b"],
+        [datetime(2024, 1, 2, 3), 0.1, 1e-12],
+        [datetime(2024, 1, 3), 1.234, "#N/A"],
+    ]
     data = read(save_workbook(tmp_path, cover=[["About"]], data=rows))
     assert data.cells.fractions() == [[F(1, 10), F(1, 10**12)], [F(1234, 1000), 0]]
     assert data.cells.missing.tolist() == [[False, False], [False, True]]
-    assert (list(data.lines), data.labels) == ([4, 5], {"when": ["2024-01-02 03:00:00", ""]})
+    assert (list(data.lines), list(data.labels["when"])) == ([4, 5], ["2024-01-02 03:00:00", "2024-01-03"])
 
 
 def test_spreadsheet_refusals(tmp_path):
@@ -70,11 +79,15 @@ def test_parquet_values_are_exact(tmp_path):
     ]
     assert data.cells.present[1].tolist() == [False, False, False, True]
     assert data.outcome.fractions() == [[1], [0]]
-    assert days(data.labels) == ["2024-01-01", "2024-01-02"]
+    assert data.timeline.days.astype(int).astype("datetime64[D]").astype(str).tolist() == [
+        "2024-01-01",
+        "2024-01-02",
+    ]
 
 
 def test_parquet_streams_in_blocks(tmp_path, monkeypatch):
     monkeypatch.setattr(sheet, "_BLOCK_CELLS", 1)
+    monkeypatch.setattr(ordering, "SORTED_ROWS", 1)
     values = np.random.default_rng(0).random(175)
     values[::3] = np.nan
     path = save_parquet(tmp_path, t=np.arange(175), a=pa.array(values, mask=np.isnan(values)))
@@ -85,7 +98,9 @@ def test_parquet_streams_in_blocks(tmp_path, monkeypatch):
 
 
 def test_parquet_does_not_import_pandas(tmp_path):
-    path = save_parquet(tmp_path, date=[datetime(2024, 1, 1)] * 2, a=[0.5, None], b=[1, None])
+    path = save_parquet(
+        tmp_path, date=[datetime(2024, 1, 1), datetime(2024, 1, 2)], a=[0.5, None], b=[1, None]
+    )
     script = "import sys, regretlab.tables as t; t.read(sys.argv[1]); assert 'pandas' not in sys.modules"
     subprocess.run([sys.executable, "-c", script, path], check=True)
 
@@ -130,3 +145,47 @@ def test_damaged_files_raise_nothing_but_input_errors(tmp_path):
             path.write_bytes(whole[:at] + chance.choice([b"", chance.randbytes(1) + whole[at + 1 :]]))
             with suppress(InputError):
                 read(path)
+
+
+def test_a_sheet_may_be_named(tmp_path):
+    path = save_workbook(tmp_path, one=[[1]], two=[[1], [0]])
+    assert read(path, Selection(sheet="Two")).cells.fractions() == [[1], [0]]
+    with pytest.raises(InputError, match="no sheet is named 'three'"):
+        read(path, Selection(sheet="three"))
+
+
+def test_a_merged_cell_stands_for_all_its_rows(tmp_path):
+    path = save_workbook(
+        tmp_path, data=[["site", "a"], ["north", 0.5], [None, 0.25], ["south", 1], [None, 0]]
+    )
+    book = openpyxl.load_workbook(path)
+    for cells in ("A2:A3", "A4:A5"):
+        book["data"].merge_cells(cells)
+    book.save(path)
+    assert read(path).labels["site"].tolist() == ["north", "north", "south", "south"]
+
+
+@pytest.mark.parametrize(("stored", "value"), [("", None), ("0", None), ("0.25", F(1, 4))])
+def test_a_formula_counts_only_if_it_was_calculated(tmp_path, stored, value):
+    with zipfile.ZipFile(save_workbook(tmp_path, data=[["a", "b"], [0.5, "=A2/2"]])) as package:
+        parts = {name: package.read(name) for name in package.namelist()}
+    with zipfile.ZipFile(path := tmp_path / "edited.xlsx", "w") as package:
+        for name, content in parts.items():
+            package.writestr(name, re.sub(rb"</f><v ?(/>|></v>)", f"</f><v>{stored}</v>".encode(), content))
+    if value is None:
+        with pytest.raises(InputError, match="cell B2 holds a formula that was never calculated"):
+            read(path)
+    else:
+        assert read(path).cells.fractions() == [[F(1, 2), value]]
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        [timedelta(0), timedelta(seconds=1)],
+        pa.array([uuid.UUID(int=n).bytes for n in (1, 2**127)], pa.uuid()),
+    ],
+)
+def test_durations_and_identifiers_are_labels(tmp_path, column):
+    data = read(save_parquet(tmp_path, k=column, a=[0.5, 0.25]))
+    assert (data.cells.names, list(data.labels)) == (("a",), ["k"])

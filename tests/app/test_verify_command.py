@@ -32,9 +32,7 @@ def test_a_fresh_process_leaves_nothing_behind(tmp_path):
         "verify",
         "--implementation",
         "my_fixed_share.py:in_logarithms",
-        *map(str, SMALL),
-        "--cases",
-        "45",
+        *("--cases", "45", "--rounds", "20", "--experts", "6"),
     ]
     subprocess.run([sys.executable, "-m", "regretlab", *words], check=True, capture_output=True)
     assert [path.name for path in tmp_path.iterdir()] == ["my_fixed_share.py"]

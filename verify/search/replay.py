@@ -29,6 +29,7 @@ def save(found: Counterexample, folder: Path, claim: str | None = None, rule: st
             words += [f"--{name}"] if value is True else [f"--{name}", value]
 
     names, rows = list(found.losses.names), as_text(found.losses)
+    words += ["--experts", ",".join(names)] if found.claim.exp_concave else ["--input", "losses"]
     if found.claim.exp_concave:
         names, rows = [*names, "y"], [[*row, "0"] for row in rows]
         words += ["--outcome", "y", "--no-gradient"]

@@ -1,0 +1,27 @@
+"""Forecasts made some blocks ahead: the algorithm learns as usual, and its weights are played that much later."""
+
+import numpy as np
+
+from regretlab.fast.charging import Charging, Row
+from regretlab.fast.spaces import Array, Logarithm, Logs
+
+_LOGS = Logs(np)
+
+
+def played_late(charging: Charging, log_weights: Array, cells: Array, outcomes: Array) -> Row:
+    """One series' rows under these weights, which have a row for each."""
+    awake = ~np.isnan(cells)
+    with np.errstate(all="ignore"):
+        playing = awake | ~awake.any(axis=1, keepdims=True)
+        weights = _LOGS.proportions(_LOGS.only(playing.T, Logarithm(log_weights.T))).T
+        anchors = np.take_along_axis(cells, weights.argmax(axis=1)[:, None], axis=1)
+        predictions = anchors[:, 0] + (weights * np.where(awake, cells - anchors, 0)).sum(axis=1)
+        losses = charging.functions(np)[0](predictions, outcomes)
+    return Row(predictions, np.where(np.isnan(predictions + outcomes), np.nan, losses), weights)
+
+
+def lagged(earlier: Array, held: Array, opens: Array, delay: int) -> tuple[Array, Array]:
+    """For each row, the weights held `delay` - 1 blocks before its own; and what the next call needs as `earlier`."""
+    by_block = np.vstack([earlier, held[opens]])
+    blocks = len(earlier) - 1 + np.cumsum(opens)
+    return by_block[np.maximum(blocks - (delay - 1), 0)], by_block[-delay:]

@@ -1,0 +1,185 @@
+"""Dates and times as people write them, as seconds from 1970."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import date, datetime, timedelta
+from functools import cache, lru_cache
+from math import isnan, nan
+from typing import NamedTuple
+from zoneinfo import ZoneInfo, available_timezones
+
+import numpy as np
+
+from regretlab.reference.shapes import Array
+
+HOUR, DAY = 3600, 86_400
+# The ways to read 01/02/03.
+ORDERS = ("dmy", "mdy", "ymd")
+
+_WORD = r"[^\W\d_]{3,12}\.?"
+_YEAR = r"(?:1[6-9]|2\d)\d\d"
+_DAY = re.compile(
+    rf"""(?:[^\W\d_]{{2,12}}\.?,?\ )??
+    (?P<day> \d{{4}}[-/.年년]\ ?\d\d?[-/.月월]\ ?\d\d?[.日일]? | \d\d?[-/.]\ ?\d\d?[-/.]\ ?(?:\d{{4}}|\d\d)
+           | (?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])
+           | \d\d?(?:\.|st|nd|rd|th|er)?[-/\ ]?(?:de\ )?{_WORD},?[-/\ ]?(?:de\ )?(?:\d{{4}}|\d\d)
+           | {_WORD}[-/\ ]\d\d?(?:st|nd|rd|th)?,?[-/\ ]\d{{4}} | \d{{4}}\.?[-/\ ]{_WORD}[-/\ ]\d\d?\.? )
+    (?: \ ?[^\W\d_]\.(?!\w) )?
+    (?: (?:[T_]|,?\ +(?:[^\W\d_]{{1,2}}\ )?|(?<=\d{{8}})(?=(?:\d\d){{1,3}}$))(?P<clock>\d.*)
+      | Z | [-+]\d\d:\d\d | /\d{{4}}-\d\d-\d\d )?""",
+    re.VERBOSE,
+)
+# A month, a quarter or a week.
+_PERIOD = re.compile(
+    rf"""{_YEAR}(?:[-/年]|[-/\ ]?[MQW])\d\d?月? | (?:\d\d?[-/]|[QW]\d\d?[-/\ ]){_YEAR}
+    | {_WORD}[-/\ ]{_YEAR} | {_YEAR}[-/\ ]{_WORD} | {_WORD}-\d\d""",
+    re.VERBOSE,
+)
+_CLOCK = re.compile(
+    r"""(?P<hour>\d\d?) (?: [:.h]?(?P<minute>\d\d) (?: [:.]?(?P<second>\d\d(?:[.,]\d+)?) )? )?
+    \ ?(?: (?P<half>[ap])\.?m\b )? \ ?(?:UTC|GMT)?
+    (?: (?P<sign>(?(second)[-+]|\+)) (?P<hours>\d\d?) :?(?P<minutes>\d\d)? $ )?  # 00:00-01:00 is an interval
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_TIME_OF_DAY = re.compile(r"\d\d?:\d\d.*|\d\d? ?[ap]m", re.IGNORECASE)
+_ISO_LINES = re.compile(r"(?:\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?+)?+\n)*+", re.ASCII)
+_ENGLISH = "january february march april may june july august september october november december"
+_LANGUAGES = "de fr es it pt nl sv da nb fi pl cs sk sl hu ro tr ru uk bg el id ca et lv lt"
+# Thursday to Sunday. Other days need no look at the time zones, which is slow.
+_DAYS_OF_CLOCK_CHANGES = range(3, 7)
+_EPOCH = date(1970, 1, 1)
+
+
+class Moments(NamedTuple):
+    """NaN where a cell is no date."""
+
+    # The calendar day as written, counted from 1970.
+    days: Array
+    seconds: Array
+
+
+def day_of(cell: str) -> str | None:
+    """The part of a cell that has the shape of a calendar day."""
+    match = _DAY.fullmatch(cell)
+    return match["day"] if match else None
+
+
+def is_date(cell: str) -> bool:
+    return any(not isnan(_moment(cell, order)[0]) for order in ORDERS)
+
+
+def is_time_of_day(cell: str) -> bool:
+    return _TIME_OF_DAY.fullmatch(cell) is not None
+
+
+def moments(cells: Sequence[str], order: str) -> Moments:
+    if _ISO_LINES.fullmatch("\n".join(cells) + "\n"):
+        with suppress(ValueError):
+            seconds = np.array(cells, "datetime64[s]").astype(float)
+            return Moments(seconds // DAY, seconds)
+    known = {cell: _moment(cell, order) for cell in set(cells)}
+    return Moments(*np.array([known[cell] for cell in cells], float).reshape(-1, 2).T)
+
+
+def depends_on_order(cell: str) -> bool:
+    """Whether only the other cells of its column can tell its day from its month."""
+    return re.fullmatch(r"\d\d?\W+\d\d?\W+\d+", day_of(cell) or "") is not None
+
+
+@lru_cache(maxsize=2**17)
+def seconds_of_day(clock: str) -> float:
+    """In UTC, if it gives an offset."""
+    match = _CLOCK.match(clock)
+    if not match:
+        return nan
+    hour, minute, second, hours, minutes = (
+        float((match[part] or "0").replace(",", "."))
+        for part in ("hour", "minute", "second", "hours", "minutes")
+    )
+    if match["half"]:
+        hour = hour % 12 + 12 * (match["half"].lower() == "p")
+    offset = (hours * HOUR + minutes * 60) * (-1 if match["sign"] == "-" else 1)
+    return hour * HOUR + minute * 60 + second - offset
+
+
+@lru_cache(maxsize=4096)
+def happens_twice(hour: int) -> bool:
+    """Whether clocks somewhere go back over this local hour, counted from 1970, or the one that it ends."""
+    starts = [datetime(1970, 1, 1) + timedelta(hours=hour - back, minutes=30) for back in (0, 1)]
+    if 4 < hour % 24 < 23 or starts[0].weekday() not in _DAYS_OF_CLOCK_CHANGES:
+        return False
+    return any(
+        start.replace(tzinfo=zone).timestamp() < start.replace(tzinfo=zone, fold=1).timestamp()
+        for zone in _zones()
+        for start in starts
+    )
+
+
+@cache
+def _zones() -> list[ZoneInfo]:
+    return [ZoneInfo(name) for name in available_timezones()]
+
+
+def _moment(cell: str, order: str) -> tuple[float, float]:
+    if match := _DAY.fullmatch(cell):
+        day = _day_number(match["day"], order)
+        return day, day * DAY + (seconds_of_day(match["clock"]) if match["clock"] else 0)
+    day = _day_number(cell, order) if _PERIOD.fullmatch(cell) else nan
+    return day, day * DAY
+
+
+@lru_cache(maxsize=2**16)
+def _day_number(text: str, order: str) -> float:
+    try:
+        return (_first_day(text, order) - _EPOCH).days
+    except (ValueError, KeyError):
+        return nan
+
+
+def _first_day(text: str, order: str) -> date:
+    numbers, words = (
+        re.findall(r"\d+", text),
+        re.findall(r"[^\W\d_]{3,}", re.sub(r"(?<=\d)(st|nd|rd|th)", "", text)),
+    )
+    if len(numbers[0]) == 8:
+        return date.fromisoformat(numbers[0])
+    if len(numbers) == 3:
+        order = "ymd" if len(numbers[0]) == 4 else order
+        year, month, day = (numbers[order.index(part)] for part in "ymd")
+        if len(day) > 2:
+            raise ValueError
+        return date(_year(year), int(month), int(day))
+    year = numbers.pop(0 if len(numbers[0]) == 4 else -1)
+    within = int(numbers[0]) if numbers else 1
+    if words:
+        return date(_year(year), _month(words[0].lower()), within)
+    if "W" in text:
+        return date.fromisocalendar(int(year), within, 1)
+    return date(int(year), 3 * within - 2 if "Q" in text else within, 1)
+
+
+def _year(digits: str) -> int:
+    """POSIX's rule for two digits."""
+    return int(digits) + (0 if len(digits) > 2 else 1900 if int(digits) >= 69 else 2000)
+
+
+def _month(word: str) -> int:
+    for number, name in enumerate(_ENGLISH.split(), 1):
+        if name.startswith(word):
+            return number
+    return _months_abroad()[word]
+
+
+@cache
+def _months_abroad() -> dict[str, int]:
+    from babel import Locale
+
+    return {
+        spelling.lower().removeprefix("de ").rstrip("."): number
+        for language in reversed(_LANGUAGES.split())
+        for context in Locale(language).months.values()
+        for width in ("wide", "abbreviated")
+        for number, spelling in context[width].items()
+    } | {"mrz": 3}

@@ -1,0 +1,398 @@
+"""One rule for time: a row is identified by its series and its time, and rows are taken in time order."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from regretlab.reference import counters, dates
+from regretlab.reference.caching import cached_property
+from regretlab.reference.dates import DAY, HOUR, ORDERS, Moments
+from regretlab.reference.errors import InputError
+from regretlab.reference.shapes import Array
+
+# Columns of text by name. Each is an array of objects.
+Labels = Mapping[str, Array]
+_SAMPLE = 200
+
+
+@dataclass(frozen=True)
+class Timing:
+    """What the user said about the rows. Columns have the table's own names."""
+
+    by: tuple[str, ...] = ()
+    # A block is so many rows, or a day, or a run of one value in a column.
+    block_rows: int | None = None
+    block_is_day: bool = False
+    block_column: str | None = None
+    # The columns that identify a row within its series. None leaves the choice to `identity_of`.
+    identity: tuple[str, ...] | None = None
+    # The ways to read 01/02/03 that nothing has yet ruled out.
+    orders: tuple[str, ...] = ORDERS
+
+    @property
+    def has_block_keys(self) -> bool:
+        return self.block_is_day or self.block_column is not None
+
+    @property
+    def has_blocks(self) -> bool:
+        return self.has_block_keys or (self.block_rows or 1) > 1
+
+
+def holds(test: Any, cells: Array) -> bool:
+    """Whether most of a column passes a test, as far as a sample shows."""
+    sample = cells[:: len(cells) // _SAMPLE + 1].tolist()
+    return 2 * sum(map(test, sample)) >= len(sample) > 0
+
+
+def numbers_in(cells: Array) -> Array | None:
+    try:
+        return cells.astype(float)
+    except ValueError:
+        return None
+
+
+def codes_of(*columns: Array) -> Array:
+    """The same whole number for equal rows. Numbers keep their order."""
+    codes = np.zeros(len(columns[0]), int)
+    for column in columns:
+        if column.dtype == object:
+            seen: dict[Any, int] = {}
+            column = np.array([seen.setdefault(cell, len(seen)) for cell in column.tolist()], int)
+        own = np.unique(column, return_inverse=True)[1]
+        codes = np.unique(codes * (len(own) + 1) + own, return_inverse=True)[1] if codes.any() else own
+    return codes
+
+
+def identity_of(labels: Labels, timing: Timing) -> tuple[str, ...]:
+    """The dates with their time of day; else the counters; else a column of distinct text."""
+    free = {name: cells for name, cells in labels.items() if name not in timing.by}
+    numeric = {name: values for name, cells in free.items() if (values := numbers_in(cells)) is not None}
+    series = [labels[name] for name in timing.by]
+
+    def is_distinct(*names: str) -> bool:
+        codes = codes_of(*series, *(labels[name] for name in names))
+        return bool(codes.max() == len(codes) - 1)
+
+    if dated := [name for name, cells in free.items() if holds(dates.is_date, cells)]:
+        within_day = [
+            name
+            for name, cells in free.items()
+            if holds(dates.is_time_of_day, cells) or (name in numeric and name.lower() in ("hour", "minute"))
+        ]
+        found = (*dated, *within_day)
+        if timing.has_block_keys and not is_distinct(*found):
+            others = [
+                name for name in free if name not in found and (name not in numeric or _counts(name, numeric))
+            ]
+            return next(((*found, name) for name in others if is_distinct(*found, name)), found)
+        return found
+    if counting := tuple(name for name in numeric if _counts(name, numeric)):
+        return counting
+    return next(((name,) for name in free if name not in numeric and is_distinct(name)), ())
+
+
+def _counts(name: str, numeric: Mapping[str, Array]) -> bool:
+    return counters.names_counter(name) or counters.counts(numeric[name])
+
+
+class Timeline:
+    """The times of a table's rows. `lines` are the numbers by which messages name them."""
+
+    def __init__(self, labels: Labels, timing: Timing, lines: Array) -> None:
+        identity = identity_of(labels, timing) if timing.identity is None else timing.identity
+        self.labels, self.lines, self.timing = labels, lines, replace(timing, identity=identity)
+        self.identity = identity
+        self.series = (
+            codes_of(*(labels[name] for name in timing.by)) if timing.by else np.zeros(len(lines), int)
+        )
+        dated = {name: self._read(name) for name in identity if holds(dates.is_date, labels[name])}
+        self.date_column, self.later_column = _made_and_known(dated)
+        # When each row is predicted, its day as written, and when its outcome is known if a column says so.
+        self.times: Array | None = None
+        self.days: Array | None = None
+        self.known = dated[self.later_column].seconds if self.later_column else None
+        parts = [labels[name] for name in identity if name not in dated]
+        if self.date_column:
+            self.days, self.times = dated[self.date_column]
+            for clock in [cells for cells in parts if holds(dates.is_time_of_day, cells)][:1]:
+                parts = [cells for cells in parts if cells is not clock]
+                if not np.any(self.times % DAY > 0):
+                    self.times = self.times + np.array([*map(dates.seconds_of_day, clock.tolist())])
+        self.parts = [cells if (values := numbers_in(cells)) is None else values for cells in parts]
+
+    def rows(self, which: Any) -> Timeline:
+        """Without reading the dates again."""
+        part = object.__new__(Timeline)
+        vars(part).update(
+            {name: vars(self)[name] for name in ("timing", "identity", "date_column", "later_column")}
+        )
+        for name in ("lines", "series", "times", "days", "known"):
+            vars(part)[name] = None if vars(self)[name] is None else vars(self)[name][which]
+        part.labels = {name: cells[which] for name, cells in self.labels.items()}
+        part.parts = [cells[which] for cells in self.parts]
+        return part
+
+    def by_series(self) -> Iterator[tuple[str, Array]]:
+        """Each series' name and the places of its rows. Without --by, the one series is named ""."""
+        groups = np.split(self._by_series, np.flatnonzero(np.diff(self.series[self._by_series])) + 1)
+        for places in sorted(groups, key=lambda places: places[0]):
+            names = [self.labels[name][places[0]] for name in self.timing.by]
+            yield ", ".join(repr(name) if "," in name and len(names) > 1 else name for name in names), places
+
+    def _read(self, name: str) -> Moments:
+        """In the order of day, month and year that fits the column."""
+        cells = self.labels[name]
+        if not any(
+            map(dates.depends_on_order, cells[:: len(cells) // _SAMPLE + 1].tolist() + cells[-1:].tolist())
+        ):
+            return dates.moments(cells.tolist(), ORDERS[0])
+        readings = {order: dates.moments(cells.tolist(), order) for order in self.timing.orders}
+        faults = {order: np.isnan(each.days).sum() for order, each in readings.items()}
+        possible = [order for order in readings if faults[order] == min(faults.values())]
+        if "dmy" in possible and holds(lambda cell: "." in (dates.day_of(cell) or ""), cells):
+            possible = ["dmy"]
+        self.timing = replace(self.timing, orders=tuple(possible))
+        possible.sort(
+            key=lambda order: np.nan_to_num(
+                np.fmax.reduce(readings[order].days) - np.fmin.reduce(readings[order].days)
+            )
+        )
+        for direction in (1, -1, 0):
+            fitting = [
+                readings[order]
+                for order in possible
+                if not np.any(self._steps(readings[order].days) * direction < 0)
+            ]
+            if fitting and len({codes_of(each.days).tobytes() for each in fitting}) == 1:
+                return fitting[0]
+        raise InputError(
+            f"the dates in {name!r}, such as {cells[0]!r}, can be read in more than one way, and the order of "
+            f"the rows does not show which; give --dates {' or '.join(possible)}"
+        )
+
+    @cached_property
+    def _by_series(self) -> Array:
+        return np.argsort(self.series, kind="stable")
+
+    def _steps(self, values: Array) -> Array:
+        """From each row to the next of its series."""
+        return np.asarray(np.diff(values[self._by_series])[np.diff(self.series[self._by_series]) == 0])
+
+    def timeless_rows(self) -> Array:
+        """Such as totals and remarks, which are no rounds. A cell with digits may be a slip in a date."""
+        if self.times is None or self.date_column is None:
+            return np.zeros(len(self.lines), bool)
+        timeless = np.isnan(self.times if self.known is None else self.times + self.known)
+        for row in np.flatnonzero(timeless).tolist():
+            if any(letter.isdigit() for letter in self.labels[self.date_column][row]):
+                raise InputError(
+                    f"row {self.lines[row]}: {self.shown(row)} is no date or time; correct it, or delete the row"
+                )
+        return np.asarray(timeless)
+
+    def shown(self, row: int) -> str:
+        return ", ".join(f"{name} {self.labels[name][row]!r}" for name in self.identity)
+
+    @cached_property
+    def keys(self) -> Array:
+        """Equal for the rows that have the same time, whatever their series."""
+        columns = [each for each in (self.times, self.known, *self.parts) if each is not None]
+        return codes_of(*columns) if columns else np.zeros(len(self.lines), int)
+
+    @property
+    def is_numbered(self) -> bool:
+        return self.times is None and bool(self.parts) and all(part.dtype != object for part in self.parts)
+
+    def in_repeated_hour(self, rows: Array) -> Array:
+        """Which of these rows may be one of the two that share a local time when clocks go back."""
+        if self.times is None or self.days is None:
+            return np.zeros(len(rows), bool)
+        if np.any(self.times % DAY > 0):
+            hours = self.times[rows] // HOUR
+        elif self.parts and self.parts[0].dtype != object:
+            hours = self.days[rows] * 24 + np.nan_to_num(self.parts[0][rows]).clip(
+                0, 12 + 12 * (self.parts[0][rows] <= 24)
+            )
+        else:
+            return np.zeros(len(rows), bool)
+        distinct, places = np.unique(hours, return_inverse=True)
+        return np.array([dates.happens_twice(int(hour)) for hour in distinct], bool)[places]
+
+    @cached_property
+    def _occurrences(self) -> Array:
+        """How many rows of the same series and time come earlier, in the direction in which the table runs."""
+        steps = self._steps(self.keys)
+        if np.all(steps > 0):
+            return np.zeros(len(self.lines), int)
+        places = np.arange(len(self.lines))
+        is_backwards = self.times is not None and np.sum(steps < 0) > np.sum(steps > 0) + 1
+        groups = codes_of(self.series, self.keys)
+        order = np.lexsort((-places if is_backwards else places, groups))
+        occurrences = np.empty_like(places)
+        occurrences[order] = places - np.searchsorted(groups[order], groups[order])
+        return occurrences
+
+    def require_distinct(self) -> None:
+        """Rows of one series that share a time must be a block, or the two passes of a repeated hour."""
+        if self.timing.has_blocks or not self.identity:
+            return
+        repeats = np.flatnonzero(self._occurrences)
+        is_dated = self.times is not None or (
+            self.is_numbered and self.parts[0].min() > 10 * counters.LEAST_DATE
+        )
+        if not is_dated and len(repeats) and not self._telling_apart(self.keys):
+            return  # a counter that starts again
+        for row in repeats.tolist():
+            if self._occurrences[row] > 1 or not self.in_repeated_hour(np.array([row]))[0]:
+                twin = np.flatnonzero((self.keys == self.keys[row]) & (self.series == self.series[row]))
+                raise self._shared_time(*sorted((row, int(twin[twin != row][0]))))
+
+    def _telling_apart(self, keys: Array) -> list[str]:
+        """Columns that look like the names of series."""
+        return [
+            name
+            for name, cells in self.labels.items()
+            if name not in (*self.identity, *self.timing.by)
+            and 1 < len(set(cells.tolist())) <= len(cells) // 2 + 1
+            and codes_of(self.series, keys, cells).max() == len(cells) - 1
+        ]
+
+    def _shared_time(self, first: int, second: int) -> InputError:
+        where = f"rows {self.lines[first]} and {self.lines[second]} both have {self.shown(first)}"
+        differing = [name for name, cells in self.labels.items() if cells[first] != cells[second]]
+        name = next(
+            iter(self._telling_apart(self.keys) or [each for each in differing if each not in self.identity]),
+            None,
+        )
+        together = "--block day" if self.date_column else f"--block {self.identity[0]}"
+        if name is None:
+            return InputError(
+                f"{where}. Delete one if it is a duplicate. Give {together} if their outcomes arrive together, "
+                "or --label none to take all rows as successive rounds, as they stand"
+            )
+        return InputError(
+            f"{where}, and differ in {name!r}. Give --by {','.join((*self.timing.by, name))} if it names a series, "
+            f"{together} if their outcomes arrive together, or --label {','.join((*self.identity, name))} if they "
+            "are successive rounds. If it names the expert, pivot the table to one column per expert"
+        )
+
+    def order(self, *, by_counter: bool = False) -> Array:
+        """The rows with each series in time order, in the places that its rows had."""
+        places = np.arange(len(self.lines))
+        keys = [self.keys] if by_counter and self.times is None else self._sort_keys()
+        if not keys:
+            return places
+        places[self._by_series] = np.lexsort((*keys[::-1], self.series))
+        if (column := self.timing.block_column) and column != self.date_column:
+            runs = (self._steps(codes_of(self.labels[column])[rows]) != 0 for rows in (slice(None), places))
+            if next(runs).sum() < next(runs).sum():
+                raise InputError(
+                    f"the blocks in {column!r} overlap in time, so a block would use outcomes that were not yet "
+                    "known; give --block the date on which each forecast was made, with --delay"
+                )
+        return places
+
+    def _sort_keys(self) -> list[Array]:
+        if self.times is None:
+            if not (self.is_numbered and len(steps := self._steps(self.keys)) and np.all(steps < 0)):
+                return []
+            if self.parts[0].min() >= counters.LEAST_DATE:
+                return [self.keys]
+            if len(steps) < counters.CONVINCING_RUN and not np.all(self._steps(self.parts[0]) == -1):
+                return []
+            raise InputError(
+                f"{self.identity[0]!r} counts down, so the newest row may come first; put the oldest first, "
+                "or give --label none to take the rows as they stand"
+            )
+        times, again = self.times, self._occurrences > 0
+        parts = [part for part in self.parts if part.dtype != object and not self.timing.has_block_keys]
+        if again.any():
+            again[again] = self.in_repeated_hour(np.flatnonzero(again))
+            if np.any(times % DAY > 0):  # the second pass goes after all of the first
+                times = np.where(again, times // HOUR * HOUR + HOUR - 0.5 + times % HOUR / (4 * HOUR), times)
+            elif parts:
+                parts[0] = parts[0] + again / 2
+        return [times, *([] if self.known is None else [self.known]), *parts]
+
+    def block_keys(self) -> Array | None:
+        """Text that changes where a block ends."""
+        column = self.timing.block_column
+        if column is not None and (column != self.date_column or self.times is None):
+            return self.labels[column]
+        if column is not None and self.times is not None:  # however it is spelled
+            return _spelled(self.times, "s")
+        if not self.timing.block_is_day:
+            return None
+        if self.days is not None:
+            return _spelled(self.days, "D")
+        for name, cells in self.labels.items():
+            if holds(dates.is_date, cells) and not np.isnan(days := self._read(name).days).any():
+                return _spelled(days, "D")
+        raise InputError("--block day needs a date in every row; or use --block N or --block COLUMN")
+
+    @property
+    def labels_whole_blocks(self) -> bool:
+        """Whether all the rows of a block would have the same label."""
+        if self.times is None or self.known is not None or self.parts:
+            return False
+        return (
+            not np.any(self.times % DAY)
+            if self.timing.block_is_day
+            else self.timing.block_column == self.date_column
+        )
+
+    @property
+    def advice(self) -> str:
+        """For a run that was told nothing of when outcomes arrive."""
+        is_finer = self.days is not None and np.any(self._steps(self.days) == 0)
+        return "; if a day's outcomes arrive together, give --block day" if is_finer else ""
+
+
+def _spelled(counts: Array, unit: str) -> Array:
+    distinct, places = np.unique(counts, return_inverse=True)
+    return np.asarray(distinct.astype(int).astype(f"datetime64[{unit}]").astype(str).astype(object)[places])
+
+
+def _made_and_known(dated: Mapping[str, Moments]) -> tuple[str | None, str | None]:
+    """The column that says when a forecast was made, and a later one that says what time it is for."""
+    finest = {
+        name: each.seconds
+        for name, each in dated.items()
+        if not any(
+            np.any(other.seconds % DAY > 0) and np.array_equal(other.days * DAY, each.seconds, equal_nan=True)
+            for other in dated.values()
+        )
+    }
+    if not finest:
+        return None, None
+    made = known = next(iter(finest))
+    for name, seconds in finest.items():
+        if not np.any(seconds > finest[made]) and np.any(seconds < finest[made]):
+            made = name
+        elif not np.any(seconds < finest[known]) and np.any(seconds > finest[known]):
+            known = name
+    return made, known if known != made else None
+
+
+def require_known(timeline: Timeline, rows: Array, blocks: Array, delay: int) -> None:
+    """For these rows of one series, in order: no block may use an outcome from after its forecasts were made."""
+    if timeline.known is None or timeline.times is None or not len(rows):
+        return
+    starts = np.flatnonzero(np.diff(blocks, prepend=blocks[0] - 1))
+    made = np.minimum.reduceat(timeline.times[rows], starts)
+    known = np.maximum.accumulate(np.maximum.reduceat(timeline.known[rows], starts))
+    places = np.arange(len(starts))
+    needed = places + 1 - np.minimum(np.searchsorted(known, made, "right"), places)
+    if needed.max() > delay:
+        row, made_in = rows[starts[np.argmax(needed > delay)]], timeline.date_column
+        shares = not timeline.timing.has_blocks and np.any(np.diff(made) == 0)
+        remedy = f"--block {made_in}, if that column" if shares else f"--delay {needed.max()}, if {made_in!r}"
+        raise InputError(
+            f"row {timeline.lines[row]}, with {timeline.shown(row)}, would be predicted from an outcome that was "
+            f"not yet known. Give {remedy} says when the forecasts were made, or --label {timeline.later_column} "
+            "if it does not"
+        )
