@@ -67,20 +67,27 @@ def day_of(cell: str) -> str | None:
 
 
 def is_date(cell: str) -> bool:
-    return any(not isnan(_moment(cell, order)[0]) for order in ORDERS)
+    day, seconds = _day_and_seconds(cell)
+    return any(not isnan(_day_number(day, order) + seconds) for order in ORDERS)
 
 
 def is_time_of_day(cell: str) -> bool:
     return _TIME_OF_DAY.fullmatch(cell) is not None
 
 
-def moments(cells: Sequence[str], order: str) -> Moments:
+def moments(cells: Sequence[str], orders: Sequence[str] = ORDERS[:1]) -> list[Moments]:
+    """Under each of these orders."""
     if _ISO_LINES.fullmatch("\n".join(cells) + "\n"):
         with suppress(ValueError):
             seconds = np.array(cells, "datetime64[s]").astype(float)
-            return Moments(seconds // DAY, seconds)
-    known = {cell: _moment(cell, order) for cell in set(cells)}
-    return Moments(*np.array([known[cell] for cell in cells], float).reshape(-1, 2).T)
+            return [Moments(seconds // DAY, seconds)] * len(orders)
+    distinct: dict[str, int] = {}
+    places, seconds = np.empty(len(cells), int), np.empty(len(cells))
+    for row, cell in enumerate(cells):
+        day, seconds[row] = _day_and_seconds(cell)
+        places[row] = distinct.setdefault(day, len(distinct))
+    days = (np.array([_day_number(day, order) for day in distinct], float)[places] for order in orders)
+    return [Moments(each, each * DAY + seconds) for each in days]
 
 
 def depends_on_order(cell: str) -> bool:
@@ -122,19 +129,26 @@ def _zones() -> list[ZoneInfo]:
     return [ZoneInfo(name) for name in available_timezones()]
 
 
-def _moment(cell: str, order: str) -> tuple[float, float]:
+def _day_and_seconds(cell: str) -> tuple[str, float]:
+    """The day is empty if the cell has none."""
+    day, _, clock = cell.partition("T" if cell[10:11] == "T" else " ")
+    if clock[:1].isdigit() and _is_whole_day(day):  # the usual case, in which both parts recur
+        return day, seconds_of_day(clock)
     if match := _DAY.fullmatch(cell):
-        day = _day_number(match["day"], order)
-        return day, day * DAY + (seconds_of_day(match["clock"]) if match["clock"] else 0)
-    day = _day_number(cell, order) if _PERIOD.fullmatch(cell) else nan
-    return day, day * DAY
+        return match["day"], seconds_of_day(match["clock"]) if match["clock"] else 0
+    return cell if _PERIOD.fullmatch(cell) else "", 0
+
+
+@lru_cache(maxsize=2**16)
+def _is_whole_day(text: str) -> bool:
+    return day_of(text) == text
 
 
 @lru_cache(maxsize=2**16)
 def _day_number(text: str, order: str) -> float:
     try:
         return (_first_day(text, order) - _EPOCH).days
-    except (ValueError, KeyError):
+    except (ValueError, LookupError):
         return nan
 
 

@@ -149,8 +149,10 @@ class Timeline:
         if not any(
             map(dates.depends_on_order, cells[:: len(cells) // _SAMPLE + 1].tolist() + cells[-1:].tolist())
         ):
-            return dates.moments(cells.tolist(), ORDERS[0])
-        readings = {order: dates.moments(cells.tolist(), order) for order in self.timing.orders}
+            return dates.moments(cells.tolist())[0]
+        readings = dict(
+            zip(self.timing.orders, dates.moments(cells.tolist(), self.timing.orders), strict=True)
+        )
         faults = {order: np.isnan(each.days).sum() for order, each in readings.items()}
         possible = [order for order in readings if faults[order] == min(faults.values())]
         if "dmy" in possible and holds(lambda cell: "." in (dates.day_of(cell) or ""), cells):
@@ -203,6 +205,10 @@ class Timeline:
         columns = [each for each in (self.times, self.known, *self.parts) if each is not None]
         return codes_of(*columns) if columns else np.zeros(len(self.lines), int)
 
+    @cached_property
+    def _has_clock(self) -> bool:
+        return self.times is not None and bool(np.any(self.times % DAY > 0))
+
     @property
     def is_numbered(self) -> bool:
         return self.times is None and bool(self.parts) and all(part.dtype != object for part in self.parts)
@@ -211,7 +217,7 @@ class Timeline:
         """Which of these rows may be one of the two that share a local time when clocks go back."""
         if self.times is None or self.days is None:
             return np.zeros(len(rows), bool)
-        if np.any(self.times % DAY > 0):
+        if self._has_clock:
             hours = self.times[rows] // HOUR
         elif self.parts and self.parts[0].dtype != object:
             hours = self.days[rows] * 24 + np.nan_to_num(self.parts[0][rows]).clip(
@@ -312,7 +318,7 @@ class Timeline:
         parts = [part for part in self.parts if part.dtype != object and not self.timing.has_block_keys]
         if again.any():
             again[again] = self.in_repeated_hour(np.flatnonzero(again))
-            if np.any(times % DAY > 0):  # the second pass goes after all of the first
+            if self._has_clock:  # the second pass goes after all of the first
                 times = np.where(again, times // HOUR * HOUR + HOUR - 0.5 + times % HOUR / (4 * HOUR), times)
             elif parts:
                 parts[0] = parts[0] + again / 2
@@ -340,10 +346,13 @@ class Timeline:
         if self.times is None or self.known is not None or self.parts:
             return False
         return (
-            not np.any(self.times % DAY)
-            if self.timing.block_is_day
-            else self.timing.block_column == self.date_column
+            not self._has_clock if self.timing.block_is_day else self.timing.block_column == self.date_column
         )
+
+    def has_repeats(self, rows: Array) -> bool:
+        """Whether two of these rows share a label, other than when clocks go back."""
+        _, firsts, counts = np.unique(self.keys[rows], return_index=True, return_counts=True)
+        return not self.in_repeated_hour(rows[firsts[counts > 1]]).all()
 
     @property
     def advice(self) -> str:

@@ -37,7 +37,7 @@ def migrated(saved: dict[str, Any]) -> dict[str, Any]:
 
 def _series(saved: dict[str, Any], identity: list[str], block: str | None) -> dict[str, Any]:
     key = saved["block_key"]
-    if key and block == "day" and not math.isnan(day := dates.moments([key], "dmy").days[0]):
+    if key and block == "day" and not math.isnan(day := dates.moments([key])[0].days[0]):
         key = str(np.datetime64(int(day), "D"))
     earlier = {name: saved[name] for name in ("recent", "waiting", "unsettled")}
     return {

@@ -121,16 +121,8 @@ def _twins(window: Window, timeline: Timeline, old: Array, new: Array, numbers: 
         groups[keys[new[row]]][1].append(row)
     met = [(kept, come) for kept, come in groups.values() if come]
     in_repeated_hour = timeline.in_repeated_hour(np.array([new[come[0]] for _, come in met], int))
-    if timeline.times is not None:
-        places = np.append(old, new)
-        rows = places[~timeline.in_repeated_hour(places)] if timeline.timing.has_blocks else places[:0]
-        sides = keys[np.intersect1d(rows, old)], keys[np.intersect1d(rows, new)]
-        identifies = all(len(set(each.tolist())) == len(each) for each in sides)
-        identifies &= len(sides[0]) > 1 or not timeline.labels_whole_blocks
-    else:
-        identifies = bool(timeline.identity) and all(
-            len(set(keys[each].tolist())) == len(each) for each in (old, new)
-        )
+    identifies = bool(timeline.identity) and not (timeline.has_repeats(old) or timeline.has_repeats(new))
+    identifies &= len(old) > 1 or not timeline.labels_whole_blocks
     for (kept, come), is_repeated in zip(met, in_repeated_hour, strict=True):
         if not identifies or is_repeated or timeline.times is None:
             _pair_by_numbers(kept, come, window.numbers, numbers, twins)

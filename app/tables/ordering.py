@@ -14,8 +14,8 @@ from regretlab.tables.model import Chunk
 from regretlab.tables.sheet import cell_error
 
 # A stream is sorted if it has no more rows and no more cells than this.
-SORTED_ROWS, SORTED_CELLS = 1_000_000, 10_000_000
-_CHUNK_ROWS, _CHUNK_CELLS = 100_000, 1_000_000
+SORTED_ROWS, SORTED_CELLS = 500_000, 5_000_000
+_CHUNK_ROWS, _CHUNK_CELLS = 50_000, 500_000
 # Of one chunk, so many rows are kept to hold the next one against, and the last of each series.
 _CARRIED_ROWS = 1000
 

@@ -166,7 +166,7 @@ def _holds_text(name: str, cells: list[str], is_first: bool) -> bool:
     if holds(
         dates.is_date, np.array(cells, object)
     ):  # 3/2024 is a fraction too, but fractions do not keep rising
-        steps = np.diff(dates.moments(cells, "dmy").days)
+        steps = np.diff(dates.moments(cells)[0].days)
         is_steady = len(steps) > 1 and (np.all(steps >= 0) or np.all(steps <= 0)) and np.ptp(steps) < 100
         if is_steady or names_label(name) or not all(map(is_number, cells)):
             return True
