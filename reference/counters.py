@@ -22,6 +22,14 @@ def names_counter(name: str) -> bool:
     return _COUNTER_NAME.fullmatch(name) is not None
 
 
+def names_identifier(name: str) -> bool:
+    return name.lower().endswith(("id", "index"))
+
+
+def are_years(values: Array) -> Array:
+    return np.asarray((values >= LEAST_DATE) & (values <= 2200))
+
+
 def are_whole(values: Array) -> bool:
     return bool(np.all(values == np.round(values)))
 

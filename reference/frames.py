@@ -4,16 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from regretlab.reference import plausibility, shapes, timing
+from regretlab.reference.columns import find_labels
 from regretlab.reference.errors import InputError
+from regretlab.reference.horizons import require_known
+from regretlab.reference.labels import Timing
 from regretlab.reference.shapes import Array
-from regretlab.reference.timeline import Timeline, Timing, require_known
+from regretlab.reference.timeline import Timeline
 
-_AS_THEY_STAND = "frame.reset_index(drop=True) takes the rows as they stand"
+_AS_THEY_STAND = "a frame without these labels is taken as it stands"
+_JUDGED_ROWS = 20_000
 _AS_GIVEN = "or give allow_wild=True to use it as it is"
 
 
@@ -40,6 +45,13 @@ class RowLabels:
         if given is None or isinstance(given, str) or not hasattr(given, "__len__"):
             return given
         index, own, count = _index_of(self.stub), _index_of(given), self.count
+        has_dates = own is not None and own.dtype.kind == "M"
+        if (
+            has_dates
+            and any(_holds_dates(self.stub[name]) for name in self.stub.columns[:1])
+            and getattr(index, "dtype", None) != own.dtype
+        ):
+            index = type(own)(self.stub[self.stub.columns[0]].to_list())  # its dates are in a column
         wanted = np.arange(count) if self.order is None else self.order
         wanted = wanted if rows is None else wanted[rows]
         if index is not None and own is not None and not own.equals(index) and _share_labels(index, own):
@@ -88,11 +100,7 @@ def arranged(data: Any, outcomes: Any, blocks: Any, delay: int = 1, *, allow_wil
             labels.aligned(data, "the forecasts"), labels.aligned(outcomes, "the outcomes"), keys, labels
         )
     shapes.require_distinct([str(name) for name in data.columns])
-    dated = [
-        name
-        for name in data.columns
-        if np.asarray(data[name][:1]).dtype.kind == "M" or "datetime" in str(data[name].dtype).lower()
-    ]
+    dated = [name for name in data.columns if _holds_dates(data[name])]
     named = [each for each in (outcomes, blocks) if isinstance(each, str) and each in data.columns]
     if isinstance(outcomes, str) and outcomes not in named:
         raise InputError(f"the frame has no column {outcomes!r}")
@@ -129,6 +137,10 @@ def result_frame(run: Any) -> Any:
     import pandas
 
     return pandas.DataFrame(floats)
+
+
+def _holds_dates(column: Any) -> bool:
+    return any(hasattr(cell, "year") or isinstance(cell, np.datetime64) for cell in islice(column, 1))
 
 
 def _index_of(given: Any) -> Any:
@@ -185,7 +197,7 @@ def _in_time_order(stub: Any, count: int, blocks: Any, delay: int) -> tuple[RowL
         timeline = Timeline(labels, said, np.arange(1, count + 1))
         for row in np.flatnonzero(timeline.timeless_rows())[:1]:
             raise InputError(f"row {row + 1} has no time, so it is no round; drop it")
-        timeline.require_distinct()
+        timeline.require_clear()
         order, keys = timeline.order(), timeline.block_keys()
         blocks = blocks if keys is None else keys[order]
         require_known(timeline, order, timing.block_numbers(blocks, len(order)), delay)
@@ -222,7 +234,9 @@ def _require_forecasts(data: Any, outcomes: Any, labels: RowLabels, allow_wild: 
         raise InputError(
             f"column {name!r} is the outcome, so it is no expert; drop it, or give outcomes={name!r}"
         )
-    for column in plausibility.stray_columns(cells, observed)[:1]:
-        raise plausibility.stray_error(names[column], f"drop it, {_AS_GIVEN}")
+    head, remedy = slice(_JUDGED_ROWS), f"drop it, {_AS_GIVEN}"
+    columns = dict(enumerate(cells[head].clip(-1e300, 1e300).T))
+    for column in find_labels(columns, list(columns), observed[head], names, remedy):
+        raise InputError(f"column {names[column]!r} counts or dates the rows, so it is no expert; {remedy}")
     rows = np.arange(1, len(cells) + 1) if labels.order is None else labels.order + 1
     plausibility.require_tame(cells, observed, names, rows, f"make it NaN, {_AS_GIVEN}")

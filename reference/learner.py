@@ -62,9 +62,21 @@ class Learner:
     def decays(self, losses: Table, first_round: int) -> Array:
         """exp(-eta_t l_t) for consecutive rounds."""
         rounds = slice(first_round, first_round + losses.rounds)
-        return self.algorithm.decay(
-            self.numbers, losses, lambda: self._eta if self.rates is None else self.rates[rounds, None]
-        )
+        if self.algorithm.changes_only_mixing() or self.numbers is not BALLS:
+            return self.algorithm.decay(
+                self.numbers, losses, lambda: self._eta if self.rates is None else self.rates[rounds, None]
+            )
+
+        def rate() -> Value:
+            if self.rates is None:
+                return self.algorithm.constant("eta", CHECKED_BALLS)
+            return checked(self.rates[rounds, None])
+
+        try:
+            with failure_of(self.algorithm.label):
+                return np.asarray(unchecked(self.algorithm.decay(CHECKED_BALLS, losses, rate)))
+        except UndecidedComparison as error:
+            raise undecided_comparison(error, self.algorithm.label, first_round) from None
 
     @cached_property
     def _eta(self) -> Value:

@@ -16,8 +16,11 @@ _OFF_SCALE = 3
 _USUAL_ERRORS, _GAP = 20, 5
 
 
-def stray_columns(cells: Array, outcomes: Array) -> list[int]:
-    """Those that keep far from the outcomes, while another column moves among them."""
+def stray_columns(cells: Array, outcomes: Array, *, are_strict: bool = False) -> list[int]:
+    """Those that keep far from the outcomes, while another column moves among them.
+
+    In a few rows only whole numbers count as far, unless the rules `are_strict`.
+    """
     known = ~np.isnan(outcomes)
     if not np.any(outcomes[known]):
         return []
@@ -31,15 +34,15 @@ def stray_columns(cells: Array, outcomes: Array) -> list[int]:
         edges = values.clip(low, high)
         gaps = abs(values - edges)
         is_far = (gaps > (_OFF_SCALE - 1) * np.minimum(abs(values), abs(edges))) & (edges != 0)
-        is_far &= gaps > (high - low) * np.where(abs(values) < abs(edges), values == 0, 0.5) / 2
+        is_far &= gaps > (high - low) * np.where(abs(values) < abs(edges), not values.any(), 0.5) / 2
         if not is_short and high > low and not _moves_with(values, outcomes[rows]):
             is_far |= gaps > high - low
         if is_far.mean() >= 0.9 and (
-            len(values) >= FEWEST_ROWS or are_whole(values.clip(-1e9 - 0.5, 1e9 + 0.5))
+            are_strict or len(values) >= FEWEST_ROWS or are_whole(values.clip(-1e9 - 0.5, 1e9 + 0.5))
         ):
             stray.append(column)
         else:
-            has_forecast |= not are_whole(values) if is_short else np.ptp(values) > 0
+            has_forecast |= are_strict or (not are_whole(values) if is_short else np.ptp(values) > 0)
     return stray if has_forecast else []
 
 
@@ -51,14 +54,17 @@ def _moves_with(values: Array, outcomes: Array) -> bool:
 def wild_cells(cells: Array, truths: Array) -> Iterator[tuple[int, int]]:
     """The row and column of each cell that is far outside the range of `truths`, as nothing else in its column is.
 
-    A row with no truth yet has its least extreme cell in that place.
+    A row with no truth yet has its least extreme cell in that place, unless that is its only number.
     """
     known = ~np.isnan(truths)
     with np.errstate(all="ignore"):
         if not known.all():
             middle = np.median(truths[known]) if known.any() else 0
             nearest = np.nan_to_num(abs(cells - middle), nan=np.inf).argmin(axis=1)
-            truths = np.where(known, truths, cells[np.arange(len(cells)), nearest])
+            has_two = (np.fmax.reduce(cells, axis=1) > np.fmin.reduce(cells, axis=1)) | (
+                known.sum() < FEWEST_ROWS
+            )
+            truths = np.where(known | ~has_two, truths, cells[np.arange(len(cells)), nearest])
         low, high = np.fmin.reduce(truths), np.fmax.reduce(truths)
         suspects = (cells <= low - abs(low)) | (cells >= high + abs(high))
         if not suspects.any() or not (low or high):
@@ -67,6 +73,7 @@ def wild_cells(cells: Array, truths: Array) -> Iterator[tuple[int, int]]:
         pooled = _usual(errors[~suspects])
         for column in np.flatnonzero(suspects.any(axis=0)).tolist():
             values, own = cells[:, column], errors[:, column]
+            own = own[~suspects[:, column]] if np.sum(own[~suspects[:, column]] > 0) >= FEWEST_ROWS else own
             gaps = np.nan_to_num(abs(values - values.clip(low, high)))
             usual = (
                 max(pooled, _usual(own))
@@ -84,20 +91,19 @@ def _usual(errors: Array) -> float:
     return float(made[(len(made) - 1) // 2]) if len(made) else 0.0
 
 
-def wild_error(row: Any, column: str, value: float, remedy: str) -> InputError:
-    return InputError(
-        f"row {row}, column {column!r}: {value:.10g} is far outside the outcomes and this expert's other "
-        f"forecasts, and would spoil the predictions; {remedy}"
-    )
-
-
-def stray_error(column: str, remedy: str) -> InputError:
-    return InputError(
-        f"column {column!r} stays far from the outcomes, so it may be no forecast of them; {remedy}"
-    )
+def wild_outcomes(cells: Array, outcomes: Array) -> list[int]:
+    """The rows whose outcome is as far from all forecasts."""
+    nearest = np.fmin(np.fmax(outcomes, np.fmin.reduce(cells, axis=1)), np.fmax.reduce(cells, axis=1))
+    return [row for row, _ in wild_cells(outcomes[:, None], nearest)]
 
 
 def require_tame(cells: Array, outcomes: Array, names: Sequence[str], rows: Any, remedy: str) -> None:
     """Rows whose number is 0 only help to judge the others."""
-    for row, column in sorted(cell for cell in wild_cells(cells, outcomes) if rows[cell[0]])[:1]:
-        raise wild_error(rows[row], names[column], cells[row, column], remedy)
+    truths = outcomes.copy()
+    # An expert may well repeat a spike, but an outcome of -999 is no reason to believe a forecast of it.
+    truths[[row for row in wild_outcomes(cells, outcomes) if outcomes[row] < 0]] = np.nan
+    for row, column in sorted(cell for cell in wild_cells(cells, truths) if rows[cell[0]])[:1]:
+        raise InputError(
+            f"row {rows[row]}, column {names[column]!r}: {cells[row, column]:.10g} is far outside the outcomes and "
+            f"this expert's other forecasts, and would spoil the predictions; {remedy}"
+        )

@@ -2,134 +2,84 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from regretlab.reference import counters, dates
 from regretlab.reference.caching import cached_property
-from regretlab.reference.dates import DAY, HOUR, ORDERS, Moments
+from regretlab.reference.dates import DAY, HOUR, Moments
 from regretlab.reference.errors import InputError
+from regretlab.reference.horizons import made_and_known
+from regretlab.reference.labels import (
+    Labels,
+    Timing,
+    as_calendar,
+    codes_of,
+    holds,
+    holds_dates,
+    identity_of,
+    numbers_in,
+    sample_of,
+)
 from regretlab.reference.shapes import Array
 
-# Columns of text by name. Each is an array of objects.
-Labels = Mapping[str, Array]
-_SAMPLE = 200
-
-
-@dataclass(frozen=True)
-class Timing:
-    """What the user said about the rows. Columns have the table's own names."""
-
-    by: tuple[str, ...] = ()
-    # A block is so many rows, or a day, or a run of one value in a column.
-    block_rows: int | None = None
-    block_is_day: bool = False
-    block_column: str | None = None
-    # The columns that identify a row within its series. None leaves the choice to `identity_of`.
-    identity: tuple[str, ...] | None = None
-    # The ways to read 01/02/03 that nothing has yet ruled out.
-    orders: tuple[str, ...] = ORDERS
-
-    @property
-    def has_block_keys(self) -> bool:
-        return self.block_is_day or self.block_column is not None
-
-    @property
-    def has_blocks(self) -> bool:
-        return self.has_block_keys or (self.block_rows or 1) > 1
-
-
-def holds(test: Any, cells: Array) -> bool:
-    """Whether most of a column passes a test, as far as a sample shows."""
-    sample = cells[:: len(cells) // _SAMPLE + 1].tolist()
-    return 2 * sum(map(test, sample)) >= len(sample) > 0
-
-
-def numbers_in(cells: Array) -> Array | None:
-    try:
-        return cells.astype(float)
-    except ValueError:
-        return None
-
-
-def codes_of(*columns: Array) -> Array:
-    """The same whole number for equal rows. Numbers keep their order."""
-    codes = np.zeros(len(columns[0]), int)
-    for column in columns:
-        if column.dtype == object:
-            seen: dict[Any, int] = {}
-            column = np.array([seen.setdefault(cell, len(seen)) for cell in column.tolist()], int)
-        own = np.unique(column, return_inverse=True)[1]
-        codes = np.unique(codes * (len(own) + 1) + own, return_inverse=True)[1] if codes.any() else own
-    return codes
-
-
-def identity_of(labels: Labels, timing: Timing) -> tuple[str, ...]:
-    """The dates with their time of day; else the counters; else a column of distinct text."""
-    free = {name: cells for name, cells in labels.items() if name not in timing.by}
-    numeric = {name: values for name, cells in free.items() if (values := numbers_in(cells)) is not None}
-    series = [labels[name] for name in timing.by]
-
-    def is_distinct(*names: str) -> bool:
-        codes = codes_of(*series, *(labels[name] for name in names))
-        return bool(codes.max() == len(codes) - 1)
-
-    if dated := [name for name, cells in free.items() if holds(dates.is_date, cells)]:
-        within_day = [
-            name
-            for name, cells in free.items()
-            if holds(dates.is_time_of_day, cells) or (name in numeric and name.lower() in ("hour", "minute"))
-        ]
-        found = (*dated, *within_day)
-        if timing.has_block_keys and not is_distinct(*found):
-            others = [
-                name for name in free if name not in found and (name not in numeric or _counts(name, numeric))
-            ]
-            return next(((*found, name) for name in others if is_distinct(*found, name)), found)
-        return found
-    if counting := tuple(name for name in numeric if _counts(name, numeric)):
-        return counting
-    return next(((name,) for name in free if name not in numeric and is_distinct(name)), ())
-
-
-def _counts(name: str, numeric: Mapping[str, Array]) -> bool:
-    return counters.names_counter(name) or counters.counts(numeric[name])
+_AS_THEY_STAND = "--label none to take the rows as they stand"
+# So many rows show which way a table runs.
+_OPENING_ROWS = 2000
 
 
 class Timeline:
     """The times of a table's rows. `lines` are the numbers by which messages name them."""
 
     def __init__(self, labels: Labels, timing: Timing, lines: Array) -> None:
-        identity = identity_of(labels, timing) if timing.identity is None else timing.identity
-        self.labels, self.lines, self.timing = labels, lines, replace(timing, identity=identity)
-        self.identity = identity
+        self.identity = identity_of(labels, timing) if timing.identity is None else timing.identity
+        dated = tuple(name for name in self.identity if name in timing.dated or holds_dates(labels[name]))
+        others = [name for name in self.identity if name not in dated]
+        clocks = [
+            name for name in others if name in timing.clocks or holds(dates.is_time_of_day, labels[name])
+        ]
+        clocks = clocks[:1] if dated else []
+        self.labels, self.lines = labels, lines
+        self.timing = replace(timing, identity=self.identity, dated=dated, clocks=tuple(clocks))
         self.series = (
             codes_of(*(labels[name] for name in timing.by)) if timing.by else np.zeros(len(lines), int)
         )
-        dated = {name: self._read(name) for name in identity if holds(dates.is_date, labels[name])}
-        self.date_column, self.later_column = _made_and_known(dated)
+        moments = {name: self._read(name) for name in dated}
+        self.date_column, self.later_column = made_and_known(moments)
         # When each row is predicted, its day as written, and when its outcome is known if a column says so.
         self.times: Array | None = None
         self.days: Array | None = None
-        self.known = dated[self.later_column].seconds if self.later_column else None
-        parts = [labels[name] for name in identity if name not in dated]
+        self.known = moments[self.later_column].seconds if self.later_column else None
+        # Whether the times are local ones, of which some happen twice.
+        self.is_local = False
         if self.date_column:
-            self.days, self.times = dated[self.date_column]
-            for clock in [cells for cells in parts if holds(dates.is_time_of_day, cells)][:1]:
-                parts = [cells for cells in parts if cells is not clock]
-                if not np.any(self.times % DAY > 0):
-                    self.times = self.times + np.array([*map(dates.seconds_of_day, clock.tolist())])
-        self.parts = [cells if (values := numbers_in(cells)) is None else values for cells in parts]
+            self.days, self.times, offsets = moments[self.date_column]
+            if clocks and not np.any(self.times % DAY > 0):
+                seconds, offsets = np.array([*map(dates.clock_of, labels[clocks[0]].tolist())]).T
+                self.times = self.times + seconds
+            self.is_local = self._are_local(offsets[~np.isnan(self.times)])
+        names = [name for name in others if name not in clocks]
+        parts = [labels[name] if (values := numbers_in(labels[name])) is None else values for name in names]
+        calendar = None if dated else as_calendar(parts, names)
+        # The rest of what identifies a row, and whether those numbers are a time by themselves.
+        self.parts, self.is_calendar = calendar or parts, calendar is not None
+
+    def _are_local(self, offsets: Array) -> bool:
+        if np.isnan(offsets).any() and np.nan_to_num(offsets).any():
+            raise InputError(
+                f"some times in {self.date_column!r}, or in earlier files, have an offset from UTC and some have "
+                "none, so they cannot be compared; write them all alike"
+            )
+        return bool(np.isnan(offsets).all())
 
     def rows(self, which: Any) -> Timeline:
         """Without reading the dates again."""
         part = object.__new__(Timeline)
-        vars(part).update(
-            {name: vars(self)[name] for name in ("timing", "identity", "date_column", "later_column")}
-        )
+        for name in ("timing", "identity", "date_column", "later_column", "is_local", "is_calendar"):
+            vars(part)[name] = vars(self)[name]
         for name in ("lines", "series", "times", "days", "known"):
             vars(part)[name] = None if vars(self)[name] is None else vars(self)[name][which]
         part.labels = {name: cells[which] for name, cells in self.labels.items()}
@@ -146,9 +96,7 @@ class Timeline:
     def _read(self, name: str) -> Moments:
         """In the order of day, month and year that fits the column."""
         cells = self.labels[name]
-        if not any(
-            map(dates.depends_on_order, cells[:: len(cells) // _SAMPLE + 1].tolist() + cells[-1:].tolist())
-        ):
+        if not any(map(dates.depends_on_order, sample_of(cells))):
             return dates.moments(cells.tolist())[0]
         readings = dict(
             zip(self.timing.orders, dates.moments(cells.tolist(), self.timing.orders), strict=True)
@@ -187,12 +135,13 @@ class Timeline:
     def timeless_rows(self) -> Array:
         """Such as totals and remarks, which are no rounds. A cell with digits may be a slip in a date."""
         if self.times is None or self.date_column is None:
-            return np.zeros(len(self.lines), bool)
+            return np.isnan(self.parts[0]) if self.is_numbered else np.zeros(len(self.lines), bool)
         timeless = np.isnan(self.times if self.known is None else self.times + self.known)
         for row in np.flatnonzero(timeless).tolist():
             if any(letter.isdigit() for letter in self.labels[self.date_column][row]):
                 raise InputError(
-                    f"row {self.lines[row]}: {self.shown(row)} is no date or time; correct it, or delete the row"
+                    f"row {self.lines[row]}: {self.shown(row)} is no date or time that can be read; correct it, "
+                    f"delete the row, or give {_AS_THEY_STAND}"
                 )
         return np.asarray(timeless)
 
@@ -215,7 +164,7 @@ class Timeline:
 
     def in_repeated_hour(self, rows: Array) -> Array:
         """Which of these rows may be one of the two that share a local time when clocks go back."""
-        if self.times is None or self.days is None:
+        if self.times is None or self.days is None or not self.is_local:
             return np.zeros(len(rows), bool)
         if self._has_clock:
             hours = self.times[rows] // HOUR
@@ -242,13 +191,50 @@ class Timeline:
         occurrences[order] = places - np.searchsorted(groups[order], groups[order])
         return occurrences
 
-    def require_distinct(self) -> None:
+    def require_clear(self) -> None:
+        """Refuse a table whose labels leave the order of its rows in doubt."""
+        self._require_distinct()
+        if self.times is None and not self._is_sorted_by_calendar and self._runs_backwards():
+            raise InputError(
+                f"{self.identity[0]!r} counts down, so the newest row may come first; put the oldest first, "
+                f"write the times as in 2025-01-31, or give {_AS_THEY_STAND}"
+            )
+        if self.times is not None and self.days is not None:
+            steps, day_steps = self._steps(self.times), self._steps(self.days)
+            wraps = np.sum((day_steps == 0) & (steps < -DAY / 2))
+            if 2 * wraps > np.sum(day_steps > 0) and np.sum(steps > 0) > 4 * np.sum(steps < 0):
+                raise InputError(
+                    f"the days of {self.date_column!r} run on past midnight under the same date; write the next "
+                    f"date there, or 24:00 and 25:00, or give {_AS_THEY_STAND}"
+                )
+
+    def _runs_backwards(self) -> bool:
+        """Whatever the labels mean: where just one of their numbers changes from a row to the next, it falls."""
+        rows = self._by_series[:_OPENING_ROWS].tolist() if self.identity else []
+        numbers = [
+            dates.numbers_within(" ".join(self.labels[name][row] for name in self.identity)) for row in rows
+        ]
+        changes = [
+            [after - before for before, after in zip(earlier, later, strict=True) if after != before]
+            for earlier, later, step in zip(numbers, numbers[1:], np.diff(self.series[rows]), strict=False)
+            if len(earlier) == len(later) and not step
+        ]
+        steps = np.array([each[0] for each in changes if len(each) == 1])
+        if len(steps) < counters.CONVINCING_RUN:
+            return len(steps) > 0 and bool(np.all(steps == -1))
+        return bool(np.mean(steps < 0) > 0.9)
+
+    @property
+    def _is_sorted_by_calendar(self) -> bool:
+        return self.is_calendar and not self._occurrences.any()
+
+    def _require_distinct(self) -> None:
         """Rows of one series that share a time must be a block, or the two passes of a repeated hour."""
         if self.timing.has_blocks or not self.identity:
             return
         repeats = np.flatnonzero(self._occurrences)
         is_dated = self.times is not None or (
-            self.is_numbered and self.parts[0].min() > 10 * counters.LEAST_DATE
+            self.is_calendar and self.parts[0].min() > 10 * counters.LEAST_DATE
         )
         if not is_dated and len(repeats) and not self._telling_apart(self.keys):
             return  # a counter that starts again
@@ -304,16 +290,7 @@ class Timeline:
 
     def _sort_keys(self) -> list[Array]:
         if self.times is None:
-            if not (self.is_numbered and len(steps := self._steps(self.keys)) and np.all(steps < 0)):
-                return []
-            if self.parts[0].min() >= counters.LEAST_DATE:
-                return [self.keys]
-            if len(steps) < counters.CONVINCING_RUN and not np.all(self._steps(self.parts[0]) == -1):
-                return []
-            raise InputError(
-                f"{self.identity[0]!r} counts down, so the newest row may come first; put the oldest first, "
-                "or give --label none to take the rows as they stand"
-            )
+            return [self.keys] if self._is_sorted_by_calendar else []
         times, again = self.times, self._occurrences > 0
         parts = [part for part in self.parts if part.dtype != object and not self.timing.has_block_keys]
         if again.any():
@@ -336,7 +313,7 @@ class Timeline:
         if self.days is not None:
             return _spelled(self.days, "D")
         for name, cells in self.labels.items():
-            if holds(dates.is_date, cells) and not np.isnan(days := self._read(name).days).any():
+            if holds_dates(cells) and not np.isnan(days := self._read(name).days).any():
                 return _spelled(days, "D")
         raise InputError("--block day needs a date in every row; or use --block N or --block COLUMN")
 
@@ -364,44 +341,3 @@ class Timeline:
 def _spelled(counts: Array, unit: str) -> Array:
     distinct, places = np.unique(counts, return_inverse=True)
     return np.asarray(distinct.astype(int).astype(f"datetime64[{unit}]").astype(str).astype(object)[places])
-
-
-def _made_and_known(dated: Mapping[str, Moments]) -> tuple[str | None, str | None]:
-    """The column that says when a forecast was made, and a later one that says what time it is for."""
-    finest = {
-        name: each.seconds
-        for name, each in dated.items()
-        if not any(
-            np.any(other.seconds % DAY > 0) and np.array_equal(other.days * DAY, each.seconds, equal_nan=True)
-            for other in dated.values()
-        )
-    }
-    if not finest:
-        return None, None
-    made = known = next(iter(finest))
-    for name, seconds in finest.items():
-        if not np.any(seconds > finest[made]) and np.any(seconds < finest[made]):
-            made = name
-        elif not np.any(seconds < finest[known]) and np.any(seconds > finest[known]):
-            known = name
-    return made, known if known != made else None
-
-
-def require_known(timeline: Timeline, rows: Array, blocks: Array, delay: int) -> None:
-    """For these rows of one series, in order: no block may use an outcome from after its forecasts were made."""
-    if timeline.known is None or timeline.times is None or not len(rows):
-        return
-    starts = np.flatnonzero(np.diff(blocks, prepend=blocks[0] - 1))
-    made = np.minimum.reduceat(timeline.times[rows], starts)
-    known = np.maximum.accumulate(np.maximum.reduceat(timeline.known[rows], starts))
-    places = np.arange(len(starts))
-    needed = places + 1 - np.minimum(np.searchsorted(known, made, "right"), places)
-    if needed.max() > delay:
-        row, made_in = rows[starts[np.argmax(needed > delay)]], timeline.date_column
-        shares = not timeline.timing.has_blocks and np.any(np.diff(made) == 0)
-        remedy = f"--block {made_in}, if that column" if shares else f"--delay {needed.max()}, if {made_in!r}"
-        raise InputError(
-            f"row {timeline.lines[row]}, with {timeline.shown(row)}, would be predicted from an outcome that was "
-            f"not yet known. Give {remedy} says when the forecasts were made, or --label {timeline.later_column} "
-            "if it does not"
-        )

@@ -16,7 +16,7 @@ import sympy
 
 from regretlab.certificates.crosscheck import Crosscheck, exactly
 from regretlab.reference.caching import cached_property
-from regretlab.reference.claims import Bound, BudgetedBound, Claim, RoundInequality, Status
+from regretlab.reference.claims import Bound, BudgetedBound, Claim, RoundInequality
 from regretlab.reference.claims.loss_classes import ANY_RANGE, BINARY
 from regretlab.reference.claims.notation import COMPARATOR_LETTERS, in_words
 from regretlab.reference.comparator import Comparator
@@ -55,7 +55,7 @@ class Instance:
             yield "the loss is not exp-concave at this eta"
         yield from self._unmet_by_losses()
         conditions = [each for each in claim.conditions if not letters_of(each) & COMPARATOR_LETTERS]
-        if run.evidence.losses.rounds > 1 or claim.exp_concave:
+        if run.evidence.losses.rounds > 1 or not claim.is_catalogued:
             conditions += [
                 sympy.Eq(symbol(name), value, evaluate=False) for name, value in claim.tuning.items()
             ]
@@ -67,7 +67,7 @@ class Instance:
             yield f"{algorithm.label} does not play the same weights on shifted losses"
         if self.scale != 1:
             named = {letter.removesuffix("[]") for letter in claim.letters}
-            is_theorem = claim.losses.kind == ANY_RANGE and claim.status != Status.CONJECTURE
+            is_theorem = claim.losses.kind == ANY_RANGE and claim.is_catalogued
             if not (is_theorem or algorithm.follows_scale):
                 yield f"{algorithm.label} is not known to play the same weights on rescaled losses"
             if algorithm.rate_names and not named & algorithm.rate_names:

@@ -12,9 +12,9 @@ import numpy as np
 from regretlab import tables
 from regretlab.certificates.notation import Json, expect, texts
 from regretlab.reference.errors import InputError
+from regretlab.reference.labels import Timing
 from regretlab.reference.portfolios import ratios, relatives
 from regretlab.reference.table import Table
-from regretlab.reference.timeline import Timing
 from regretlab.tables.names import find_column
 
 # /dev/stdin is a regular file when the shell redirects one to it.

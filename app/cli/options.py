@@ -143,7 +143,7 @@ class InputOptions:
         return self.delay or 1
 
     def selection(self) -> "Selection":
-        from regretlab.reference.timeline import Timing
+        from regretlab.reference.labels import Timing
         from regretlab.tables import Selection
 
         identity = None if self.label is None else () if self.label == ["none"] else _names(self.label)

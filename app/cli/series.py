@@ -9,10 +9,11 @@ from regretlab import tables
 from regretlab.cli.options import Cells, InputOptions
 from regretlab.cli.terminal import complain
 from regretlab.reference import timing
+from regretlab.reference.horizons import require_known
 from regretlab.reference.portfolios import relatives
 from regretlab.reference.problem import Problem
 from regretlab.reference.shapes import Array
-from regretlab.reference.timeline import Timeline, require_known
+from regretlab.reference.timeline import Timeline
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,10 +12,12 @@ from regretlab.cli.series import Series
 from regretlab.reference.dates import DAY, is_date
 from regretlab.reference.errors import InputError
 from regretlab.reference.exact import ratio
+from regretlab.reference.labels import Timing, codes_of, holds
 from regretlab.reference.limits import LimitError
 from regretlab.reference.shapes import Array
 from regretlab.reference.table import Table
-from regretlab.reference.timeline import Timeline, Timing, codes_of, holds
+from regretlab.reference.timeline import Timeline
+from regretlab.tables.names import series_name
 from regretlab.verify.logs import WeightLog
 
 # `tables.read_text`, or a cache of it.
@@ -70,7 +72,9 @@ def _matched(
 ) -> tuple[tuple[str, ...] | None, list[list[str]]]:
     """The file's rows for the series' rows or, given the first of each, for its rounds. Labels are taken out."""
     (header, rows), table = read(file), series.timeline
-    names = header or tuple(f"column{j + 1}" for j in range(len(rows[0]) if rows else 0))
+    names = tuple(
+        name or f"column{j + 1}" for j, name in enumerate(header or [""] * len(next(iter(rows), ())))
+    )
     columns = dict(zip(names, np.array(rows, object).T, strict=False))
     dated = [
         name for name, cells in columns.items() if holds(is_date, cells) and not holds(_is_fraction, cells)
@@ -82,6 +86,9 @@ def _matched(
     }
     if table.date_column and table.date_column not in own and dated:
         own[table.date_column] = dated[0]
+    may_be_renamed = len(table.identity) == 1 < len(names) and table.identity[0] not in own
+    if may_be_renamed and set(table.labels[table.identity[0]][series.rows]) <= set(columns[names[0]]):
+        own[table.identity[0]] = names[0]
     if not own.keys() & set(table.identity):
         if dated and np.any(
             np.diff(Timeline(columns, Timing(identity=(dated[0],)), np.arange(len(rows))).order()) < 0
@@ -118,7 +125,12 @@ def _by_position(file: str, rows: list[list[str]], series: Series, is_by_row: bo
 def _by_label(file: str, wanted: Timeline, labels: dict[str, Array], may_end_later: bool) -> list[int]:
     """Rows that share their labels are matched in their order."""
     count, identity = len(wanted.lines), tuple(name for name in wanted.identity if name in labels)
-    both = {name: np.append(wanted.labels[name], cells) for name, cells in labels.items()}
+    both = {
+        name: np.append(
+            wanted.labels[name], [*map(series_name, cells)] if name in wanted.timing.by else cells
+        )
+        for name, cells in labels.items()
+    }
     said = Timing(
         tuple(name for name in wanted.timing.by if name in labels),
         identity=identity,

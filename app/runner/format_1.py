@@ -9,7 +9,7 @@ import hashlib
 import math
 import re
 import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -18,6 +18,8 @@ import numpy as np
 from regretlab.reference import dates
 from regretlab.reference.shapes import Array
 from regretlab.reference.timeline import Timeline
+from regretlab.runner.series import Checkpoint
+from regretlab.tables.names import series_name
 
 # The digest of a row's label, its place in time, and the digests of its forecasts and outcome.
 _MARK = struct.Struct("<QdII")
@@ -31,18 +33,16 @@ def migrated(saved: dict[str, Any]) -> dict[str, Any]:
     for name in ("by", "experts"):
         if options.get(name) is not None:
             options[name] = ['"' + options[name].replace('"', '""') + '"' if name == "by" else options[name]]
-    series = {name: _series(each, identity, options.get("block")) for name, each in saved["series"].items()}
-    return {**saved, "options": options, "orders": [], "series": series}
+    series = {series_name(name): _series(each, identity) for name, each in saved["series"].items()}
+    timing = {"orders": dates.ORDERS, "dated": [], "clocks": []}
+    return {**saved, "options": options, "timing": timing, "series": series}
 
 
-def _series(saved: dict[str, Any], identity: list[str], block: str | None) -> dict[str, Any]:
-    key = saved["block_key"]
-    if key and block == "day" and not math.isnan(day := dates.moments([key])[0].days[0]):
-        key = str(np.datetime64(int(day), "D"))
+def _series(saved: dict[str, Any], identity: list[str]) -> dict[str, Any]:
     earlier = {name: saved[name] for name in ("recent", "waiting", "unsettled")}
     return {
         **{name: saved[name] for name in ("forecaster", "prices")},
-        **{"rows": saved["settled"], "block_key": key, "lagging": "", "window": None},
+        **{"rows": saved["settled"], "block_key": saved["block_key"], "lagging": "", "window": None},
         "fingerprints": {**earlier, "identity": identity, "experts": len(saved["forecaster"]["experts"])},
     }
 
@@ -76,12 +76,19 @@ class Fingerprints:
         )
         return np.asarray(np.logical_or.accumulate(is_known[::-1])[::-1] | is_older)
 
-    def passed_over(self, timeline: Timeline, rows: Array) -> int:
-        """How many of the waiting rows stand before these. They were not kept, but count towards --block N."""
-        waiting = [mark[0] for mark in _unpacked(self.waiting)]
+    def taken_up(self, checkpoint: Checkpoint, timeline: Timeline, rows: Array) -> Checkpoint:
+        """For the first new rows. Waiting rows before them were not kept, but count towards --block N."""
+        waiting, first = [mark[0] for mark in _unpacked(self.waiting)], timeline.rows(rows[:1])
         has_labels = self.identity and set(self.identity) <= timeline.labels.keys()
-        first = self._labels(timeline, rows[:1])[0][0] if has_labels else 0
-        return waiting.index(first) if first in waiting else self.unsettled
+        label = self._labels(timeline, rows[:1])[0][0] if has_labels else 0
+        passed = waiting.index(label) if label in waiting else self.unsettled
+        # It kept a block's key as it was written.
+        column, keys = timeline.timing.block_column, timeline.block_keys()
+        written = (
+            [first.labels[column][0]] if column else [dates.day_of(each[0]) for each in first.labels.values()]
+        )
+        key = keys[rows[0]] if keys is not None and checkpoint.block_key in filter(None, written) else None
+        return replace(checkpoint, rows=checkpoint.rows + passed, block_key=key)
 
     def _labels(self, timeline: Timeline, rows: Array) -> tuple[list[int], Array]:
         columns = [timeline.labels[name][rows].tolist() for name in self.identity]

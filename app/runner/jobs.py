@@ -43,7 +43,7 @@ def run_file(
 
     A run that will be saved, or goes on from `state`, needs the file's `digest`.
     """
-    batches = read_rows(file, reading, *((state.columns, state.orders) if state else ()))
+    batches = read_rows(file, reading, *((state.columns, state.settled) if state else ()))
     first = next(batches)
     columns, notes, is_retry = first.columns, [], False
     if state is None:

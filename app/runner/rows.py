@@ -1,6 +1,6 @@
 """A file as batches of rows in floats, under the columns that a run began with."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
@@ -8,11 +8,13 @@ import numpy as np
 
 from regretlab import tables
 from regretlab.fast.charging import Charging
-from regretlab.reference.counters import counts, names_counter
+from regretlab.reference.errors import InputError
+from regretlab.reference.labels import is_counter, numbers_in, sample_of
 from regretlab.reference.portfolios import last_priced
 from regretlab.reference.shapes import Array
-from regretlab.reference.timeline import Timeline, numbers_in
+from regretlab.reference.timeline import Timeline
 from regretlab.tables.names import listed, match_names
+from regretlab.tables.notation import is_missing, is_number
 from regretlab.tables.sources import Source
 
 
@@ -99,18 +101,24 @@ def price_relatives(prices: Array, before: Array | None) -> tuple[Array, Array]:
 
 
 def read_rows(
-    file: Source, reading: Reading, known: Columns | None = None, orders: Sequence[str] = ()
+    file: Source, reading: Reading, known: Columns | None = None, settled: Mapping[str, Any] | None = None
 ) -> Iterator[Rows]:
-    """Checked rows, with each series in time order. `known` and `orders` are what earlier files settled."""
+    """Checked rows, with each series in time order. `known` and `settled` are what earlier files settled."""
     selection, charging, columns = reading.selection(), charging_of(reading), None
     if known:
         timing = selection.timing
         identity = known.identity if timing.identity is None else timing.identity
-        timing = replace(timing, identity=identity, orders=tuple(orders) or timing.orders)
+        timing = replace(timing, identity=identity, **(settled or {}))
+        timing = replace(timing, orders=min(timing.orders, selection.timing.orders, key=len))
         selection = replace(selection, timing=timing, known_experts=known.experts, known_labels=known.labels)
     for chunk in tables.read_chunks(file, selection):
         if columns is None:
             columns, places = _columns(chunk, known)
+            if known and reading.outcome and chunk.outcome is None and columns.experts != known.experts:
+                raise InputError(
+                    f"the column {reading.outcome!r} is gone and {columns.experts[-1]!r} is new, so it may be the "
+                    f"outcome; rename it, or add an empty column {reading.outcome!r} if it is an expert"
+                )
             shown = tuple(name for name in chunk.labels if not selection.experts or _is_needed(name, chunk))
             present = tuple(columns.experts[place] for place in places)
         cells = np.full((len(chunk.cells), len(columns.experts)), np.nan)
@@ -138,14 +146,12 @@ def _columns(chunk: tables.Chunk, known: Columns | None) -> tuple[Columns, list[
 def _is_needed(name: str, chunk: tables.Chunk) -> bool:
     """--experts makes a label of every other column, but the forecasts that it leaves out are of no use."""
     timing = chunk.timeline.timing
-    values = numbers_in(chunk.labels[name][chunk.labels[name] != ""])
-    is_key = name in (*timing.by, timing.block_column, *chunk.timeline.identity)
-    return (
-        is_key
-        or values is None
-        or names_counter(name)
-        or (len(values) > 0 and (counts(values) or np.ptp(values) == 0) and len(values) > 1)
-    )
+    values = numbers_in(chunk.labels[name])
+    if name in (*timing.by, timing.block_column, *chunk.timeline.identity):
+        return True
+    if values is None:
+        return not all(is_number(cell) or is_missing(cell) for cell in sample_of(chunk.labels[name]))
+    return is_counter(name, values) or (len(values) > 1 and np.ptp(values) == 0)
 
 
 def _remarks(

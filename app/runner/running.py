@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import reduce
 from operator import add
 from typing import NamedTuple
@@ -13,8 +13,10 @@ from regretlab.fast.charging import Row
 from regretlab.fast.combining import require_fed_losses
 from regretlab.fast.streaming import Forecaster
 from regretlab.reference.algorithms.base import Algorithm
+from regretlab.reference.horizons import require_known
+from regretlab.reference.labels import Timing
 from regretlab.reference.shapes import Array
-from regretlab.reference.timeline import Timeline, require_known
+from regretlab.reference.timeline import Timeline
 from regretlab.runner import window
 from regretlab.runner.format_1 import Fingerprints
 from regretlab.runner.results import Played, Skipped, Summary, WildCell
@@ -66,7 +68,7 @@ class Runner:
     rounds: dict[str, int] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.orders: tuple[str, ...] = ()
+        self.timing = Timing()
         self._charging = charging_of(self.reading)
         self._loss = self._charging.functions(np)[0]
         self._totals: dict[str, Totals] = {}
@@ -74,11 +76,11 @@ class Runner:
         self._arrivals: dict[str, list[int]] = defaultdict(list)
         self._wild: list[WildCell] = []
         self._notes: dict[str, None] = {}
-        self._timing = ""
+        self._timing_in_words = ""
 
     def play(self, batch: Rows) -> Played:
         self._notes |= dict.fromkeys(batch.notes)
-        self._timing = self._timing or timing_of(self.reading, batch.timeline)
+        self._timing_in_words = self._timing_in_words or timing_of(self.reading, batch.timeline)
         parts = list(self._parts(batch))
         starts = [self.series[part.name].checkpoint for part in parts]
         heads = play(
@@ -130,7 +132,7 @@ class Runner:
         windows = [self._series(name).window for name in groups]
         timeline, ends = _with_windows(batch.timeline, windows), np.cumsum([0, *map(len, windows)])
         numbers, block_keys = np.column_stack([batch.cells, batch.outcomes]), timeline.block_keys()
-        self.orders = timeline.timing.orders
+        self.timing = timeline.timing
         for (name, places), first, last in zip(groups.items(), ends, ends[1:], strict=False):
             old, new = np.arange(first, last), ends[-1] + places
             merged, leaving = (
@@ -173,9 +175,7 @@ class Runner:
             is_older |= fingerprints.learned(timeline, new, numbers[:, :-1])
         merged = window.merge(kept, timeline, old, new, numbers, is_older)
         if fingerprints and not len(kept) and len(merged.places):
-            checkpoint = replace(
-                checkpoint, rows=checkpoint.rows + fingerprints.passed_over(timeline, merged.places)
-            )
+            checkpoint = fingerprints.taken_up(checkpoint, timeline, merged.places)
         leaving = window.leaving(timeline, merged, self.keep)
         kept = window.after(kept, timeline, old, merged, leaving)
         self.series[name] = Series(checkpoint, kept, None if kept.landmarks else fingerprints)
@@ -216,7 +216,7 @@ class Runner:
             experts=experts,
             loss=self.reading.loss_name,
             gradient=self._charging.gradient,
-            timing=self._timing,
+            timing=self._timing_in_words,
             rows=counts["rows"],
             rounds=sum(self.rounds.values()),
             pending_rows=counts["pending"],

@@ -46,11 +46,8 @@ class Totals:
 
 def wild_cells(cells: Array, outcomes: Array, names: Sequence[str], lines: Array) -> list[WildCell]:
     """Forecasts far from all outcomes, and outcomes far from all forecasts. Rows whose line is 0 are left out."""
-    nearest = np.fmin(np.fmax(outcomes, np.fmin.reduce(cells, axis=1)), np.fmax.reduce(cells, axis=1))
     found = [
         (row, names[column], cells[row, column]) for row, column in plausibility.wild_cells(cells, outcomes)
     ]
-    found += [
-        (row, names[-1], outcomes[row]) for row, _ in plausibility.wild_cells(outcomes[:, None], nearest)
-    ]
+    found += [(row, names[-1], outcomes[row]) for row in plausibility.wild_outcomes(cells, outcomes)]
     return [WildCell(int(lines[row]), name, float(value)) for row, name, value in found if lines[row]]

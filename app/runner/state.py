@@ -28,6 +28,7 @@ from regretlab.runner.window import Window
 KIND, FORMAT = "regretlab-run", 2
 LOCK_SECONDS = 10.0
 _FILES_REMEMBERED = 32
+_SETTLED = ("orders", "dated", "clocks")
 
 
 def companions(path: str | Path) -> tuple[Path, Path]:
@@ -65,8 +66,8 @@ class State:
     options: dict[str, Any]
     algorithm: dict[str, Any]
     columns: Columns
-    # The ways to read its dates that none has ruled out; if empty, all.
-    orders: tuple[str, ...]
+    # What earlier files settled of `Timing`.
+    settled: dict[str, tuple[str, ...]]
     # Digests of the latest input files, oldest first.
     files: list[str]
 
@@ -82,9 +83,11 @@ class State:
             saved = format_1.migrated(stored) if stored["format"] == 1 else stored
             columns = Columns(**{part: tuple(map(str, names)) for part, names in saved["columns"].items()})
             algorithm = {**saved["algorithm"], "name": str(saved["algorithm"]["name"])}
-            orders = tuple(order for order in ORDERS if order in saved["orders"])
+            settled = {name: tuple(map(str, saved["timing"][name])) for name in _SETTLED}
+            if not settled["orders"] or not set(settled["orders"]) <= set(ORDERS):
+                raise ValueError("orders")
             return cls(
-                path, stored, saved, dict(saved["options"]), algorithm, columns, orders, list(saved["files"])
+                path, stored, saved, dict(saved["options"]), algorithm, columns, settled, list(saved["files"])
             )
 
     def series(self, algorithm: Algorithm) -> tuple[dict[str, Series], dict[str, int]]:
@@ -115,7 +118,7 @@ def save(path: str | Path, runner: Runner, options: dict[str, Any], digest: str,
         "options": options,
         "algorithm": runner.algorithm.to_json(),
         "columns": asdict(runner.columns),
-        "orders": runner.orders,
+        "timing": {name: getattr(runner.timing, name) for name in _SETTLED},
         "series": {name: _series_json(series, runner.rounds[name]) for name, series in runner.series.items()},
     }
     content = json.loads(json.dumps(content))

@@ -17,6 +17,9 @@ _ARRIVALS = {
     Arrival.LATE: "with a late outcome, learned in its place",
     Arrival.REUSED_LABEL: "with an earlier row's label but other numbers, so learned as new",
     Arrival.OUT_OF_ORDER: "that had been missed, learned in its place",
+    Arrival.UNORDERED: "whose label does not show whether it is older than the rows that are kept, so learned as new",
+    Arrival.UNMATCHED: "with an outcome alone, under a label that several rows share, so NOT learned; "
+    "send it with its forecasts",
 }
 Line = tuple[str, str]
 

@@ -17,8 +17,9 @@ from regretlab.reference.algorithms.auto import Auto
 from regretlab.reference.algorithms.base import Algorithm, Target
 from regretlab.reference.budget import Budget
 from regretlab.reference.errors import InputError
+from regretlab.reference.horizons import require_known
 from regretlab.reference.shapes import Array
-from regretlab.reference.timeline import Timeline, require_known
+from regretlab.reference.timeline import Timeline
 from regretlab.reference.tune import Recipe
 from regretlab.runner.results import Score
 from regretlab.runner.rows import (

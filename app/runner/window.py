@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from regretlab.reference.dates import HOUR
+from regretlab.reference.labels import Labels
 from regretlab.reference.shapes import Array
-from regretlab.reference.timeline import Labels, Timeline
+from regretlab.reference.timeline import Timeline
 from regretlab.runner.rows import are_scored
 
 DAYS_KEPT, ROWS_KEPT = 35, 1000
@@ -29,6 +31,8 @@ class Arrival(StrEnum):
     LATE = "late"
     REUSED_LABEL = "reused-label"
     OUT_OF_ORDER = "out-of-order"
+    UNORDERED = "unordered"
+    UNMATCHED = "unmatched"
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,11 +68,16 @@ def merge(
 ) -> Merged:
     """`old` and `new` are the places in the timeline of the window's rows, and of the rows with these numbers."""
     twins, identifies = _twins(window, timeline, old, new, numbers)
-    is_ordered = timeline.times is not None or (
-        identifies
-        and timeline.is_numbered
-        and len(old) >= _RISING_RUN
-        and bool(np.all(np.diff(timeline.keys[old]) > 0))
+    is_ordered = (
+        timeline.times is not None
+        or (identifies and timeline.is_calendar)
+        or (
+            identifies
+            and timeline.is_numbered
+            and len(timeline.parts) == 1
+            and len(old) >= _RISING_RUN
+            and bool(np.all(np.diff(timeline.keys[old]) > 0))
+        )
     )
     is_unseen, count = twins == _UNSEEN, len(old)
     is_older = (~is_unseen & (twins < window.landmarks)) | (is_unseen & known_older)
@@ -98,9 +107,13 @@ def merge(
         positions[:count][was_scored].max(initial=-1),
     )
     kinds[is_unseen & ~is_older & (positions < last_scored)] = Arrival.OUT_OF_ORDER.value
-    if timeline.identity and not timeline.timing.has_blocks:
-        earlier = timeline.keys[old[: count - window.fresh]]
-        kinds[is_unseen & ~is_older & np.isin(timeline.keys[new], earlier)] = Arrival.REUSED_LABEL.value
+    if timeline.identity:
+        is_new = is_unseen & ~is_older
+        if window.landmarks and not is_ordered and is_unseen.all() and not window.fresh:
+            kinds[is_new] = Arrival.UNORDERED.value
+        shares_label = is_new & np.isin(timeline.keys[new], timeline.keys[old[: count - window.fresh]])
+        kinds[shares_label & (not timeline.timing.has_blocks)] = Arrival.REUSED_LABEL.value
+        kinds[shares_label & np.isnan(numbers[:, :-1]).all(axis=1)] = Arrival.UNMATCHED.value
     return Merged(places[order], merged[order], positions, kinds)
 
 
@@ -121,21 +134,36 @@ def _twins(window: Window, timeline: Timeline, old: Array, new: Array, numbers: 
         groups[keys[new[row]]][1].append(row)
     met = [(kept, come) for kept, come in groups.values() if come]
     in_repeated_hour = timeline.in_repeated_hour(np.array([new[come[0]] for _, come in met], int))
+    if timeline.times is not None and len(old):  # once that hour is over, one row for one row is a correction
+        latest = timeline.times[old].max()
+        is_over = [
+            len(kept) == len(come) == 1 and latest > timeline.times[old[kept[0]]] + HOUR for kept, come in met
+        ]
+        in_repeated_hour &= ~np.array(is_over, bool)
     identifies = bool(timeline.identity) and not (timeline.has_repeats(old) or timeline.has_repeats(new))
     identifies &= len(old) > 1 or not timeline.labels_whole_blocks
     for (kept, come), is_repeated in zip(met, in_repeated_hour, strict=True):
         if not identifies or is_repeated or timeline.times is None:
             _pair_by_numbers(kept, come, window.numbers, numbers, twins)
-    if identifies and timeline.times is None and len(old) and _scored(window.numbers[:1])[0]:
+    if (
+        identifies
+        and timeline.times is None
+        and not timeline.is_calendar
+        and len(old)
+        and _scored(window.numbers[:1])[0]
+    ):
         # A counter may start again, in each file or at midnight.
         starts = keys[new] <= keys[old[0]] if timeline.is_numbered else keys[new] == keys[old[0]]
-        identifies = not np.any(starts & (twins == _UNSEEN))
+        is_in_place = np.arange(len(new)) < np.argmax(twins != _UNSEEN)  # it stands above rows that are known
+        has_forecasts = ~np.isnan(numbers[:, :-1]).all(axis=1)
+        identifies = not np.any(starts & (twins == _UNSEEN) & has_forecasts & ~is_in_place)
     is_resent = bool(timeline.identity) and bool(np.any(twins != _UNSEEN))
     # The rows of the window that the known rows above and below each one are.
     above = np.maximum.accumulate(twins)
     below = np.minimum.accumulate(np.where(twins == _UNSEEN, len(old), twins)[::-1])[::-1]
     for (kept, come), is_repeated in zip(met, in_repeated_hour, strict=True):
-        if identifies and not is_repeated:
+        is_outcome_alone = len(kept) == len(come) == 1 and np.isnan(numbers[come[0], :-1]).all()
+        if identifies and (is_outcome_alone or not is_repeated):
             twins[come[0]] = kept[0]
         elif is_resent and len(come) >= len(kept):
             left = set(kept) - set(twins[come].tolist())

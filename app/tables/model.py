@@ -3,9 +3,10 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from regretlab.reference.labels import Labels, Timing
 from regretlab.reference.shapes import Array
 from regretlab.reference.table import Table
-from regretlab.reference.timeline import Labels, Timeline, Timing
+from regretlab.reference.timeline import Timeline
 
 
 @dataclass(frozen=True)

@@ -45,6 +45,11 @@ def names_label(name: str) -> bool:
     return names_counter(name) or _TEXT_NAME.fullmatch(name) is not None
 
 
+def series_name(cell: str) -> str:
+    """pandas writes the store 17 as 17.0 on the day when another row has none."""
+    return cell[:-2] if cell.endswith(".0") and cell[:-2].isdecimal() else cell
+
+
 def listed(names: Sequence[str]) -> str:
     more = f" and {len(names) - _NAMES_LISTED:,} more" if len(names) > _NAMES_LISTED else ""
     return ", ".join(map(quoted, names[:_NAMES_LISTED])) + more

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from regretlab.reference.errors import InputError
+from regretlab.reference.labels import Labels, Timing
 from regretlab.reference.shapes import Array
-from regretlab.reference.timeline import Labels, Timeline, Timing
+from regretlab.reference.timeline import Timeline
 from regretlab.reference.wording import count, listed
 from regretlab.tables.model import Chunk
 from regretlab.tables.sheet import cell_error
@@ -38,6 +39,8 @@ def arranged(labels: Labels, lines: Array, timing: Timing) -> tuple[Timeline, Ar
     timeline, notes = Timeline(labels, timing, lines), []
     timeless = timeline.timeless_rows()
     kept = np.flatnonzero(~timeless)
+    if timeless.all():
+        raise InputError(f"no row has a time: row {lines[0]} has {timeline.shown(0)}")
     if timeless.any():
         left_out = listed(list(map(str, lines[timeless])), 6)
         notes.append(f"{count(int(timeless.sum()), 'row')} with no time, so no round: row {left_out}")
@@ -45,7 +48,7 @@ def arranged(labels: Labels, lines: Array, timing: Timing) -> tuple[Timeline, Ar
     for name in timing.by if timing.identity != () else ():
         for row in np.flatnonzero(timeline.labels[name] == "")[:1]:
             raise cell_error(timeline.lines[row], name, "it is empty, but every row must name its series")
-    timeline.require_distinct()
+    timeline.require_clear()
     order = timeline.order()
     if np.any(np.diff(order) < 0):
         notes.append(f"the rows are taken in the order of {timeline.identity[0]!r}, oldest first")

@@ -9,9 +9,10 @@ import numpy as np
 from regretlab.reference import limits
 from regretlab.reference.dates import day_of
 from regretlab.reference.errors import InputError
+from regretlab.reference.labels import Labels
 from regretlab.reference.table import Table
-from regretlab.reference.timeline import Labels
 from regretlab.tables.model import Chunk, Dataset, Selection
+from regretlab.tables.names import series_name
 from regretlab.tables.notation import Notation, is_number
 from regretlab.tables.numbers import exact_table
 from regretlab.tables.ordering import Piece, arranged, in_order, require_no_total
@@ -126,6 +127,8 @@ def _labels(block: Block, roles: Roles) -> Labels:
                 raise cell_error(line, f"column{position + 1}", "it has no name; give it one")
     for name in roles.wordy:
         _refuse_numbers(name, labels[name], block, roles.notation.na)
+    for name in roles.timing.by:
+        labels[name] = list(map(series_name, labels[name]))
     return {name: np.array(cells, object) for name, cells in labels.items()}
 
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from regretlab.reference import dates, shapes
+from regretlab.reference.columns import find_labels
 from regretlab.reference.errors import InputError
-from regretlab.reference.timeline import Timing, holds
-from regretlab.tables.counting import find_labels
+from regretlab.reference.labels import Timing, holds_dates
 from regretlab.tables.model import Selection
 from regretlab.tables.names import find_column, listed, match_name, match_names, names_label
 from regretlab.tables.notation import Notation, all_plain, is_missing, is_number, is_truth
@@ -79,7 +79,13 @@ def assign_roles(sheet: Sheet, head: Block, selection: Selection) -> Roles:
         if target is None and selection.outcome:
             target = np.full(len(head.lines), np.nan)
         counters = list(
-            find_labels(values, [j for j in values if j not in experts], target, names, head.lines[0])
+            find_labels(
+                values,
+                [j for j in values if j not in experts],
+                target,
+                names,
+                "name the experts in --experts",
+            )
         )
         experts = [j for j in values if j not in counters]
         notes += [
@@ -163,9 +169,7 @@ def _holds_text(name: str, cells: list[str], is_first: bool) -> bool:
         return names_label(name)
     if all_plain(cells):
         return False
-    if holds(
-        dates.is_date, np.array(cells, object)
-    ):  # 3/2024 is a fraction too, but fractions do not keep rising
+    if holds_dates(np.array(cells, object)):  # 3/2024 is a fraction too, but fractions do not keep rising
         steps = np.diff(dates.moments(cells)[0].days)
         is_steady = len(steps) > 1 and (np.all(steps >= 0) or np.all(steps <= 0)) and np.ptp(steps) < 100
         if is_steady or names_label(name) or not all(map(is_number, cells)):

@@ -30,6 +30,14 @@ _MIXING_AND_TRAITS = {
     *("mixing", "measured", "name", "label"),
     *("stays_rational", "follows_scale", "ignores_shifts", "updates_exponentially"),
 }
+_MAY_BE_OVERRIDDEN = _MIXING_AND_TRAITS | {
+    "decay",
+    "constant",
+    "first_weights",
+    "past_shares",
+    "call",
+    "require_size",
+}
 # By a field's type. Commands, states and certificates give every argument as text.
 _READERS: dict[Any, Callable[[str], Any]] = {
     "bool": lambda text: {"true": True, "false": False}[text.lower()],
@@ -167,6 +175,11 @@ class Algorithm:
         return bool(self.overridden)
 
     def __post_init__(self) -> None:
+        if fixed := self.overridden - (set() if self.learner else _MAY_BE_OVERRIDDEN):
+            raise InputError(
+                f"{self.name} overrides {min(fixed)}, which a run would not follow; "
+                "a subclass may change the mixing and the decay of any algorithm but auto"
+            )
         for name, domain in self.domains().items():
             object.__setattr__(self, name, domain.check(name, getattr(self, name)))
         for each in fields(self):

@@ -212,7 +212,8 @@ class GeneralizedShare(Algorithm):
         if not self.gives_weights:
             return {}
         conditions = {BREACH: memory.breach, DOUBT: memory.doubt}
-        return {"Z": memory.own.largest_sum, "C": memory.largest_fall, **conditions}
+        fall = {} if memory.breach else {"C": memory.largest_fall}  # only conditions (12) give it a meaning
+        return {"Z": memory.own.largest_sum, **fall, **conditions}
 
 
 def _check_conditions(numbers: Numbers, memory: _Memory, v: Array, shared: SharedWeights, t: int) -> _Memory:

@@ -35,7 +35,7 @@ class Hedge(Algorithm):
         return NO_SHARING
 
     def parameters(self) -> dict[str, sympy.Expr]:
-        return {"eta": self.eta, "alpha": sympy.Integer(0)}
+        return {"eta": self.eta, "alpha": sympy.Integer(0), **super().parameters()}
 
     @classmethod
     def tuned(cls, target: Target, **given: Any) -> Self:

@@ -48,9 +48,8 @@ class RandomizedWeightedMajority(Algorithm):
         return np.asarray(1 - losses.numerators * (self.constant("epsilon", numbers) / losses.denominator))
 
     def parameters(self) -> dict[str, sympy.Expr]:
-        if self.linear:
-            return {"epsilon": self.epsilon}
-        return {"epsilon": self.epsilon, "eta": _rate(self.epsilon), "alpha": sympy.Integer(0)}
+        as_hedge = {} if self.linear else {"eta": _rate(self.epsilon), "alpha": sympy.Integer(0)}
+        return {"epsilon": self.epsilon, **as_hedge, **super().parameters()}
 
     def kinds(self) -> set[str]:
         return {self.name} if self.linear else {self.name, "hedge"}

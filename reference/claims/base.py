@@ -102,6 +102,18 @@ class Claim:
         named = letters_of(self.bound, *own_side, *self.conditions, *self.tuning.values())
         return named | self.tuning.keys() | ({"eta"} if self.exp_concave else set())
 
+    @cached_property
+    def is_catalogued(self) -> bool:
+        """Whether it states what a claim of the catalogue does, perhaps under more conditions."""
+        from regretlab.reference.theorems import catalogue
+
+        proved = catalogue().get(self.id)
+        return (
+            proved is not None
+            and (proved.bound, proved.left, proved.algorithms) == (self.bound, self.left, self.algorithms)
+            and proved.tuning.items() <= self.tuning.items()
+        )
+
     def decide(self, evidence: Evidence) -> Finding:
         """The claim on every comparator in its scope. `evidence` is what `instance` gave."""
         raise NotImplementedError
@@ -145,7 +157,7 @@ class Claim:
     def obstacle_to_rescaling(self, algorithm: Algorithm) -> str | None:
         """Dividing the losses by S multiplies the rate by S, so the claim must speak of that rate too."""
         # A theorem about every mixing rule also covers the one that a rule becomes on rescaled losses.
-        is_theorem = self.losses.kind == ANY_RANGE and self.status != Status.CONJECTURE
+        is_theorem = self.losses.kind == ANY_RANGE and self.is_catalogued
         if not (is_theorem or algorithm.follows_scale):
             return "this algorithm is not known to act alike on rescaled losses"
         named = {letter.removesuffix("[]") for letter in self.letters}
@@ -159,7 +171,7 @@ class Claim:
         reserved = (self.letters | constants) & (
             notation.RESERVED | ({"delta"} if self.exp_concave else set())
         )
-        if self.status == Status.CONJECTURE and (clash := reserved & set(algorithm.parameter_names())):
+        if (clash := reserved & set(algorithm.argument_names())) and not self.is_catalogued:
             raise InputError(
                 f"{min(clash)} has a meaning of its own in the formula of {self.id}, "
                 "and is also a parameter of the algorithm; rename the parameter"
@@ -194,9 +206,14 @@ class Claim:
             largest = evidence.curvature.largest_eta
             reason = f"the loss is exp-concave on this data only for eta <= {float(largest):.6g}"
             needs = {reason: comparison(eta, "<=", sympy.Rational(largest * evidence.loss_range)), **needs}
-        # One round's regret is the same under any parameters, but exp-concavity is asked of the rate.
+        # One round's regret is the same under any parameters, and the catalogue's tunings exist for one round.
         names_parameters = letters_of(self.bound, *self.conditions) - {"d", "T", *given, *notation.TOTALS}
-        if evidence.losses.rounds > 1 or names_parameters or self.exp_concave or self.left != symbol("R"):
+        if (
+            evidence.losses.rounds > 1
+            or names_parameters
+            or not self.is_catalogued
+            or self.left != symbol("R")
+        ):
             for name, value in self.tuning.items():
                 needs[f"it needs the tuning {name} = {value}"] = comparison(symbol(name), "==", value)
         unsettled = []

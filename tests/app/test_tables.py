@@ -15,7 +15,7 @@ from support import SHARED
 
 from regretlab.reference import limits
 from regretlab.reference.errors import InputError
-from regretlab.reference.timeline import Timing
+from regretlab.reference.labels import Timing
 from regretlab.tables import Selection, delimited, match_name, read, read_chunks, read_text, sheet
 
 CLEAN = "a,b\n0.1,0.25\n1,0\n0.5,0.125\n"

@@ -309,3 +309,9 @@ def test_a_parameter_that_the_rule_would_swallow_is_refused(name):
     exec(f"def rule(ops, step, {name}=1): return step.v", scope)
     with pytest.raises(InputError, match="rename that parameter"):
         GeneralizedShare(scope["rule"])
+
+
+def test_a_rule_that_floats_play_otherwise_is_not_searched():
+    lagging = GeneralizedShare(lambda ops, step: step.v + 9 * step.past[-1], history=True)
+    with pytest.raises(InputError, match="other weights in floats"):
+        verify.falsify(parse_conjecture("U"), lagging, cases=100)

@@ -11,17 +11,19 @@ import textbook
 from support import cli, write_csv
 
 from regretlab import (
+    Auto,
     FixedShare,
     Hedge,
     PastPosteriors,
     Projected,
     RandomizedWeightedMajority,
+    TimeVarying,
     fast,
     reference,
     verify,
 )
-from regretlab.reference.algorithms.base import Mixing
-from regretlab.reference.errors import InputError
+from regretlab.reference.algorithms.base import UNIT, Mixing, Parameter, parameter
+from regretlab.reference.errors import InputError, PrecisionError
 
 SIX = [[0, 1]] * 3 + [[1, 0]] * 3
 
@@ -194,3 +196,38 @@ def test_a_pasted_test_names_the_class():
     exec(test, scope)
     with pytest.raises(AssertionError, match="x fails"):
         scope["test_x"]()
+
+
+@dataclass(frozen=True)
+class HedgeThatShares(Hedge):
+    alpha: Parameter = parameter(UNIT)
+
+    def mixing(self, numbers, prior, sequences):
+        alpha = self.constant("alpha", numbers)
+        return Mixing(lambda y, total, memory, t: ((1 - alpha) * y + alpha * total * prior, memory))
+
+
+def test_a_parameter_that_a_subclass_adds_is_its_own():
+    expected = np.array(textbook.run("fixed-share", SIX, 1, "1/2")[0], float)
+    np.testing.assert_allclose(
+        reference.run(HedgeThatShares(1, "1/2"), SIX).weights.astype(float), expected, rtol=1e-14
+    )
+    claim = reference.Bound("x", "log(d)/eta + eta*T/8", against="fixed")
+    assert verify.falsify(claim, HedgeThatShares, alpha="1/2", cases=20_000).refuted
+
+
+@pytest.mark.parametrize(("parent", "method"), [(TimeVarying, "schedule"), (Auto, "mixing")])
+def test_an_override_that_a_run_would_not_follow_is_refused(parent, method):
+    with pytest.raises(InputError, match=f"overrides {method}"):
+        type("Child", (parent,), {method: lambda self, *arguments: None})()
+
+
+def test_a_decay_may_not_guess_at_a_tie():
+    class Clips(Hedge):
+        def decay(self, numbers, losses, rate):
+            x = losses.numerators * rate() / losses.denominator
+            return np.where(x <= 1, 1 - x / 2, numbers.exp(-x))
+
+    assert float(reference.run(Clips("1/20"), [[0, 10]]).weights[1, 0]) == pytest.approx(4 / 7)
+    with pytest.raises(PrecisionError, match="too close to tell"):
+        reference.run(Clips("1/10"), [[0, 10]])

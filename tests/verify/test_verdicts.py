@@ -477,3 +477,19 @@ def test_no_witness_lies_where_the_formula_is_undefined():
     result = judged(Bound("x", "U/alpha - m/alpha"), Hedge(1))
     assert result.verdict == "undecided"
     assert "undefined" in result.reason
+
+
+def test_c_has_no_value_where_its_conditions_fail():
+    rule = GeneralizedShare(weights=lambda ops, step: step.v**2, eta=1, alpha="0.1")
+    assert judged(Bound("x", "T/C**2"), rule).verdict == "not-applicable"
+
+
+def test_a_copy_of_a_theorem_with_another_formula_is_not_rescaled():
+    rule = GeneralizedShare(lambda ops, step, eta: step.v + eta * step.prior, "0.005")
+    claim = replace(reference.catalogue()["theorem-2"], algorithms=(), bound="log(d)/eta")
+    assert judged(claim, rule, 100 * np.array(SIX)).verdict == "not-applicable"
+
+
+def test_a_tuning_that_has_no_value_for_one_round_refutes_nothing():
+    claim = Bound("x", "sqrt(T - 1)", against="fixed", tuning={"eta": "sqrt(log(T)/T)"})
+    assert judged(claim, Hedge(1), [[0, 1]]).verdict == "not-applicable"

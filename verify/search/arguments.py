@@ -36,7 +36,8 @@ def split_arguments(
     kind = Recipe(family or _usual_family(claim)).kind
     numeric = (*kind.parameter_names(), *(["share"] if kind.name == "fixed-share" else []))
     form = {name: value for name, value in given.items() if name not in numeric}
-    stand_ins = dict.fromkeys(kind.parameter_names(), "1/2") if isinstance(kind, GeneralizedShare) else {}
+    is_users = isinstance(kind, GeneralizedShare) or not kind.is_built_in()
+    stand_ins = dict.fromkeys(kind.parameter_names(), "1/2") if is_users else {}
     sample = Recipe(kind, form | stand_ins).build(_ANY_TARGET, None)
     if claim.algorithms and not any(map(sample.is_a, claim.algorithms)):
         raise InputError(f"{claim.id} is stated for {' and '.join(claim.algorithms)}, not for {sample.name}")
@@ -64,7 +65,7 @@ def read_tunings(
             tunings[name] = formula.expression(value, (*names, "t") if sample.is_a("time-varying") else names)
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
-        if not tunings[name].free_symbols and not isinstance(sample, GeneralizedShare):
+        if not tunings[name].free_symbols and not sample.runs_users_code:
             Recipe(type(sample), {name: value}).build(_ANY_TARGET, None)  # refuses what is out of range
     if "share" in tunings and "share" not in sample.parameter_names():
         if "alpha" in tunings:

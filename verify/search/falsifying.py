@@ -19,7 +19,7 @@ from regretlab.verify.parallel import spread
 from regretlab.verify.search.campaign import FOCUSES, Campaign, Report
 from regretlab.verify.search.genes import MOST_CELLS, MOST_EXPERTS, Shape
 from regretlab.verify.search.outcome import Approach, Coverage, Falsification
-from regretlab.verify.search.playing import merges_groups
+from regretlab.verify.search.playing import merges_groups, require_one_algorithm
 from regretlab.verify.search.scoring import has_float_form
 from regretlab.verify.search.statement import Statement
 from regretlab.verify.search.yardsticks import halvings
@@ -74,6 +74,7 @@ def falsify(
     conditions = [where] if isinstance(where, str | sympy.Rel) else where
     given = {**(parameters or {}), **named}
     statement = Statement.of(theorems.claim(claim), algorithm, given, comparators, conditions)
+    require_one_algorithm(statement.sample)
     deadlines = began + seconds * _SEARCHING_SHARE, began + seconds * _SHRINKING_SHARE
 
     tried, found, unconfirmed, coverage = 0, None, None, Coverage()

@@ -8,17 +8,21 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from regretlab import fast, reference
 from regretlab.fast import pallas
 from regretlab.fast.rules import rule_for
 from regretlab.fast.rules.base import Rule, State
 from regretlab.fast.rules.generalized_share import UsersRule
 from regretlab.fast.rules.sparse_share import SparseShare
 from regretlab.fast.spaces import LOGS, Array, Logs
+from regretlab.reference.algorithms.base import Algorithm
+from regretlab.reference.errors import InputError, PrecisionError
 from regretlab.verify.search.genes import Batch, Script, Shape
 from regretlab.verify.search.statement import Statement
 
 # The weight of a group with no members.
 _NOTHING = 1e-100
+_TRIAL_ROUNDS, _TRIAL_TOLERANCE = 12, 1e-6
 
 
 class Run(NamedTuple):
@@ -50,6 +54,25 @@ def slope(statement: Statement, shape: Shape, batch: Batch, losses: Array, norms
         )
     except ValueError:  # a loop of unknown length has no reverse mode
         return None
+
+
+def require_one_algorithm(sample: Algorithm) -> None:
+    """A search of floats says nothing about a user's rule that plays otherwise in the reference."""
+    if not sample.runs_users_code:
+        return
+    losses = np.random.default_rng(0).random((_TRIAL_ROUNDS, 3))
+    try:
+        exact, floats = (side.run(sample, losses).weights.astype(float) for side in (reference, fast))
+    except (
+        InputError,
+        PrecisionError,
+    ):  # these parameters may not be the rule's; the search reports the rest
+        return
+    if (differs := (abs(exact - floats) > _TRIAL_TOLERANCE).any(axis=1)).any():
+        raise InputError(
+            f"{sample.label} plays other weights in floats than in the reference, from round {differs.argmax() + 1}, "
+            "so it cannot be searched; it must depend on its arguments alone, and step.past may end in rows of zeros"
+        )
 
 
 def merges_groups(statement: Statement) -> bool:

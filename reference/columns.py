@@ -6,10 +6,8 @@ import numpy as np
 
 from regretlab.reference import counters, plausibility
 from regretlab.reference.counters import CONVINCING_RUN, are_whole
+from regretlab.reference.errors import InputError
 from regretlab.reference.shapes import Array
-from regretlab.tables.sheet import cell_error
-
-_REMEDY = "name the experts in --experts"
 
 
 def find_labels(
@@ -17,7 +15,7 @@ def find_labels(
     unknown: Sequence[int],
     outcome: Array | None,
     names: Sequence[str],
-    line: int,
+    remedy: str,
 ) -> Iterator[int]:
     """Among the `unknown` of these columns. One that might be either is refused."""
     suspects = [j for j in unknown if _is_named(names[j], j, columns[j]) or _counts(_present(columns[j]))]
@@ -31,16 +29,20 @@ def find_labels(
         assert peer is not None
         is_label = _is_label(columns[j], peer, _is_named(names[j], j, columns[j]), [*others, peer])
         if is_label is None:
-            raise cell_error(line, names[j], f"its numbers could be a label or an expert; {_REMEDY}")
+            raise InputError(f"column {names[j]!r}: its numbers could be a label or an expert; {remedy}")
         labels += [j] * is_label
     yield from labels
     rest = [j for j in columns if j not in labels]
     known = [columns[j] for j in rest if j not in unknown]
     if rest and outcome is not None and (has_outcome or known):
         truths = outcome if has_outcome else _middle(known, len(outcome))
-        for place in plausibility.stray_columns(np.column_stack([columns[j] for j in rest]), truths):
+        cells = np.column_stack([columns[j] for j in rest])
+        for place in plausibility.stray_columns(cells, truths, are_strict=bool(known)):
             if rest[place] in unknown:
-                raise plausibility.stray_error(names[rest[place]], f"{_REMEDY}, with or without it")
+                name = names[rest[place]]
+                raise InputError(
+                    f"column {name!r} stays far from the outcomes, so it may be no forecast; {remedy}"
+                )
 
 
 def _is_label(column: Array, peer: Array, is_named: bool, others: Sequence[Array]) -> bool | None:
@@ -72,7 +74,7 @@ def _is_named(name: str, position: int, column: Array) -> bool:
         return False
     if not are_whole(values):
         return len(values) > 2 and bool(np.all(np.diff(values) > 0))
-    return bool(values.max() > 1 or (position == 0 and np.all(np.diff(values) > 0)))
+    return bool(len(name) > 1 or values.max() > 1 or (position == 0 and np.all(np.diff(values) > 0)))
 
 
 def _counts(values: Array) -> bool:
