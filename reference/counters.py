@@ -9,7 +9,8 @@ from regretlab.reference.shapes import Array
 
 # A name only settles what a few rows cannot show.
 _COUNTER_NAME = re.compile(
-    r"(.*[ _.])?(date|timestamp|id|index)|time|year|quarter|month|week|day|hour|minute|round|step|period|row|[tni#]",
+    r"(.*[ _.])?(date|timestamp|id|index)|time|year|quarter|month|week|day|hour|minute|round|step|period|row|[tni#]"
+    r"|__index_level_\d+__|unnamed: \d+|\.\.\.1",  # what pandas and R call an index
     re.IGNORECASE,
 )
 # Years, and the days of a spreadsheet or the seconds of Unix, are all above this.
@@ -26,7 +27,7 @@ def names_identifier(name: str) -> bool:
     return name.lower().endswith(("id", "index"))
 
 
-def are_years(values: Array) -> Array:
+def are_years(values: Array | float) -> Array:
     return np.asarray((values >= LEAST_DATE) & (values <= 2200))
 
 

@@ -50,7 +50,7 @@ _CLOCK = re.compile(
     """,
     re.VERBOSE,
 )
-_ISO_LINES = re.compile(r"(?:\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?+)?+\n)*+", re.ASCII)
+_ISO_LINES = re.compile(rf"(?:{_YEAR}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?+)?+\n)*+", re.ASCII)
 _ENGLISH = "january february march april may june july august september october november december"
 _LANGUAGES = "de fr es it pt nl sv da nb fi pl cs sk sl hu ro tr ru uk bg el id ca et lv lt"
 # Thursday to Sunday. Other days need no look at the time zones, which is slow.
@@ -84,7 +84,7 @@ def is_like_period(cell: str) -> bool:
 
 
 def is_time_of_day(cell: str) -> bool:
-    return (":" in cell or cell.lower().endswith("m")) and not isnan(clock_of(cell)[0])
+    return re.match(r"\D*\d\d?(:|\W?[AaPp])", cell) is not None and not isnan(clock_of(cell)[0])
 
 
 def numbers_within(label: str) -> list[float]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from regretlab.reference import plausibility, shapes, timing
 from regretlab.reference.columns import find_labels
+from regretlab.reference.counters import are_years
 from regretlab.reference.errors import InputError
 from regretlab.reference.horizons import require_known
 from regretlab.reference.labels import Timing
@@ -171,9 +172,11 @@ def _in_time_order(stub: Any, count: int, blocks: Any, delay: int) -> tuple[RowL
             f"blocks must be 'day', a column, a number of rows or a key for each row, not {blocks!r}"
         )
     columns = {str(name): stub[name] for name in stub.columns}
-    if index is not None and (index.nlevels > 1 or index.name or index.dtype.kind not in "iu"):
+    if index is not None and (
+        index.nlevels > 1 or index.name or index.dtype.kind not in "iu" or are_years(index).all()
+    ):
         columns |= {
-            str(name or f"index{level or ''}"): index.get_level_values(level)
+            str(name or f"level {level}"): index.get_level_values(level)
             for level, name in enumerate(index.names)
         }
         if (

@@ -28,8 +28,8 @@ class Timing:
     identity: tuple[str, ...] | None = None
     # The ways to read 01/02/03 that nothing has ruled out.
     orders: tuple[str, ...] = dates.ORDERS
-    # The columns that have held dates or clock times so far, and must go on doing so.
-    dated: tuple[str, ...] = ()
+    # Those of its columns that have held dates or clock times so far, and must go on doing so.
+    dated: tuple[str, ...] | None = None
     clocks: tuple[str, ...] = ()
 
     @property
@@ -62,9 +62,10 @@ def numbers_in(cells: Array) -> Array | None:
     """With NaN for an empty cell. None for a column of text."""
     is_empty = cells == ""
     try:
-        return None if 2 * is_empty.sum() > len(cells) else np.where(is_empty, "nan", cells).astype(float)
+        values = np.where(is_empty, "nan", cells).astype(float)
     except ValueError:
         return None
+    return None if 2 * is_empty.sum() > len(cells) or np.isinf(values).any() else values
 
 
 def codes_of(*columns: Array) -> Array:

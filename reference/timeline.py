@@ -36,7 +36,9 @@ class Timeline:
 
     def __init__(self, labels: Labels, timing: Timing, lines: Array) -> None:
         self.identity = identity_of(labels, timing) if timing.identity is None else timing.identity
-        dated = tuple(name for name in self.identity if name in timing.dated or holds_dates(labels[name]))
+        dated = timing.dated
+        if dated is None:
+            dated = tuple(name for name in self.identity if holds_dates(labels[name]))
         others = [name for name in self.identity if name not in dated]
         clocks = [
             name for name in others if name in timing.clocks or holds(dates.is_time_of_day, labels[name])
@@ -169,12 +171,12 @@ class Timeline:
         if self._has_clock:
             hours = self.times[rows] // HOUR
         elif self.parts and self.parts[0].dtype != object:
-            hours = self.days[rows] * 24 + np.nan_to_num(self.parts[0][rows]).clip(
+            hours = self.days[rows] * 24 + np.nan_to_num(self.parts[0][rows], nan=12).clip(
                 0, 12 + 12 * (self.parts[0][rows] <= 24)
             )
         else:
             return np.zeros(len(rows), bool)
-        distinct, places = np.unique(hours, return_inverse=True)
+        distinct, places = np.unique(np.nan_to_num(hours, nan=12), return_inverse=True)
         return np.array([dates.happens_twice(int(hour)) for hour in distinct], bool)[places]
 
     @cached_property
@@ -200,7 +202,8 @@ class Timeline:
                 f"write the times as in 2025-01-31, or give {_AS_THEY_STAND}"
             )
         if self.times is not None and self.days is not None:
-            steps, day_steps = self._steps(self.times), self._steps(self.days)
+            direction = np.sign(np.sign(self._steps(self.times)).sum())
+            steps, day_steps = (direction * self._steps(each) for each in (self.times, self.days))
             wraps = np.sum((day_steps == 0) & (steps < -DAY / 2))
             if 2 * wraps > np.sum(day_steps > 0) and np.sum(steps > 0) > 4 * np.sum(steps < 0):
                 raise InputError(
@@ -209,7 +212,7 @@ class Timeline:
                 )
 
     def _runs_backwards(self) -> bool:
-        """Whatever the labels mean: where just one of their numbers changes from a row to the next, it falls."""
+        """Whatever the labels mean: where their numbers move one way from a row to the next, they fall."""
         rows = self._by_series[:_OPENING_ROWS].tolist() if self.identity else []
         numbers = [
             dates.numbers_within(" ".join(self.labels[name][row] for name in self.identity)) for row in rows
@@ -219,9 +222,13 @@ class Timeline:
             for earlier, later, step in zip(numbers, numbers[1:], np.diff(self.series[rows]), strict=False)
             if len(earlier) == len(later) and not step
         ]
-        steps = np.array([each[0] for each in changes if len(each) == 1])
+        years = np.array([next(filter(counters.are_years, each), np.nan) for each in numbers])
+        by_year = np.diff(years)[np.diff(self.series[rows]) == 0]
+        if np.all(by_year <= 0) and by_year.any() and not by_year.all():
+            return True
+        steps = np.array([each[0] for each in changes if len(set(np.sign(each))) == 1])
         if len(steps) < counters.CONVINCING_RUN:
-            return len(steps) > 0 and bool(np.all(steps == -1))
+            return len(steps) > 0 and bool(np.mean(steps == -1) > 0.8)
         return bool(np.mean(steps < 0) > 0.9)
 
     @property
@@ -293,6 +300,10 @@ class Timeline:
             return [self.keys] if self._is_sorted_by_calendar else []
         times, again = self.times, self._occurrences > 0
         parts = [part for part in self.parts if part.dtype != object and not self.timing.has_block_keys]
+        if np.any(
+            self._steps(self.days if self.days is not None else times) < 0
+        ):  # no order can be left as it stands
+            parts = [part if part.dtype != object else _leading_numbers(part) for part in self.parts]
         if again.any():
             again[again] = self.in_repeated_hour(np.flatnonzero(again))
             if self._has_clock:  # the second pass goes after all of the first
@@ -336,6 +347,10 @@ class Timeline:
         """For a run that was told nothing of when outcomes arrive."""
         is_finer = self.days is not None and np.any(self._steps(self.days) == 0)
         return "; if a day's outcomes arrive together, give --block day" if is_finer else ""
+
+
+def _leading_numbers(cells: Array) -> Array:
+    return np.array([next(iter(dates.numbers_within(cell)), 0) for cell in cells.tolist()])
 
 
 def _spelled(counts: Array, unit: str) -> Array:

@@ -23,6 +23,7 @@ from regretlab.tables.names import series_name
 
 # The digest of a row's label, its place in time, and the digests of its forecasts and outcome.
 _MARK = struct.Struct("<QdII")
+_MARKS_KEPT = 128
 _DATE = re.compile(
     r"(?P<y>\d{4})[-/.](?P<m>\d\d?)[-/.](?P<d>\d\d?)(.*)|(?P<D>\d\d?)\.(?P<M>\d\d?)\.(?P<Y>\d{4})(.*)"
 )
@@ -34,8 +35,7 @@ def migrated(saved: dict[str, Any]) -> dict[str, Any]:
         if options.get(name) is not None:
             options[name] = ['"' + options[name].replace('"', '""') + '"' if name == "by" else options[name]]
     series = {series_name(name): _series(each, identity) for name, each in saved["series"].items()}
-    timing = {"orders": dates.ORDERS, "dated": [], "clocks": []}
-    return {**saved, "options": options, "timing": timing, "series": series}
+    return {**saved, "options": options, "timing": {}, "series": series}
 
 
 def _series(saved: dict[str, Any], identity: list[str]) -> dict[str, Any]:
@@ -56,8 +56,8 @@ class Fingerprints:
     identity: list[str]
     experts: int
 
-    def learned(self, timeline: Timeline, rows: Array, cells: Array) -> Array:
-        """Which of these rows, in order, it has been through."""
+    def learned(self, timeline: Timeline, rows: Array, cells: Array, since: Array) -> Array:
+        """Which of these rows, in order, it has been through. `since` are the rows that have come after it."""
         marks = _unpacked(self.recent)
         if not marks or not self.identity or not set(self.identity) <= timeline.labels.keys():
             return np.zeros(len(rows), bool)
@@ -71,9 +71,20 @@ class Fingerprints:
                 for label, row in zip(labels, forecasts, strict=True)
             ]
         )
-        is_older = (
-            ranks < np.fmax.reduce([mark[1] for mark in marks]) if timeline.times is not None else False
-        )
+        kept = np.array([mark[1] for mark in marks])
+        if (
+            timeline.is_numbered
+            and len(self.identity) == 1
+            and np.all(np.diff(kept) > 0)
+            and len(marks) == _MARKS_KEPT
+        ):
+            ranks = timeline.parts[0][rows]
+            ranks = ranks if is_known.any() or ranks.min() > 1 else ranks * np.nan  # or it starts again
+        is_older = ranks < np.fmax.reduce(kept)
+        if (
+            timeline.times is not None and len(since) and np.isnan(kept).all()
+        ):  # it could not read these dates
+            is_older = timeline.times[rows] < timeline.times[since].min()
         return np.asarray(np.logical_or.accumulate(is_known[::-1])[::-1] | is_older)
 
     def taken_up(self, checkpoint: Checkpoint, timeline: Timeline, rows: Array) -> Checkpoint:

@@ -108,7 +108,9 @@ def read_rows(
     if known:
         timing = selection.timing
         identity = known.identity if timing.identity is None else timing.identity
-        timing = replace(timing, identity=identity, **(settled or {}))
+        timing = replace(
+            timing, identity=identity, **(settled if settled and identity == known.identity else {})
+        )
         timing = replace(timing, orders=min(timing.orders, selection.timing.orders, key=len))
         selection = replace(selection, timing=timing, known_experts=known.experts, known_labels=known.labels)
     for chunk in tables.read_chunks(file, selection):

@@ -172,7 +172,7 @@ class Runner:
         checkpoint, kept, fingerprints = self.series[name]
         is_older = np.full(len(new), self.sent_before and bool(timeline.identity))
         if fingerprints:
-            is_older |= fingerprints.learned(timeline, new, numbers[:, :-1])
+            is_older |= fingerprints.learned(timeline, new, numbers[:, :-1], old)
         merged = window.merge(kept, timeline, old, new, numbers, is_older)
         if fingerprints and not len(kept) and len(merged.places):
             checkpoint = fingerprints.taken_up(checkpoint, timeline, merged.places)

@@ -83,9 +83,13 @@ class State:
             saved = format_1.migrated(stored) if stored["format"] == 1 else stored
             columns = Columns(**{part: tuple(map(str, names)) for part, names in saved["columns"].items()})
             algorithm = {**saved["algorithm"], "name": str(saved["algorithm"]["name"])}
-            settled = {name: tuple(map(str, saved["timing"][name])) for name in _SETTLED}
-            if not settled["orders"] or not set(settled["orders"]) <= set(ORDERS):
-                raise ValueError("orders")
+            settled = {
+                name: tuple(map(str, each)) for name, each in saved["timing"].items() if name in _SETTLED
+            }
+            if not set(settled.get("orders", ORDERS)) <= set(ORDERS) or not set(
+                settled.get("dated", ())
+            ) <= set(columns.identity):
+                raise ValueError("timing")
             return cls(
                 path, stored, saved, dict(saved["options"]), algorithm, columns, settled, list(saved["files"])
             )

@@ -19,6 +19,7 @@ from regretlab import Auto, reference
 from regretlab.fast.saving import sealed
 from regretlab.reference.algorithms import families
 from regretlab.runner import state, window
+from regretlab.tables import ordering
 
 HEADER = ["when", "y", "a", "b", "c"]
 START = datetime(2024, 1, 1)
@@ -250,6 +251,47 @@ def test_rows_older_than_the_window_are_skipped_and_counted(job, more, age):
     whole = job.once(rows)
     close(job.send([*changed, rows[100]])[1:], whole[100:])
     assert job.repeats == {"older": 1, "revised": 1}
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "cause"),
+    [
+        (HEADER, ["Total", 5000, 5000, 5000, 5000], "no row has a time"),
+        (HEADER, ["2024-01-32", 5000, 5000, 5000, 5000], "is no date"),
+        (["when", "actual", *HEADER[2:]], made(7)[6], "it may be the outcome"),
+        ([*HEADER, "heat"], [*made(7)[6], 12.5], "'heat' stays far"),
+        (HEADER, ["2024-01-07", None, -999, None, -999], "-999 is far"),
+    ],
+)
+def test_one_row_is_judged_by_what_the_state_knows(job, header, row, cause):
+    job.send(made(6))
+    result = job.attempt([row], "--state", job.state, header=header)
+    assert (result.status, cause in result.err) == (2, True)
+
+
+def test_an_outcome_is_corrected_in_an_hour_that_happens_twice_elsewhere(job):
+    rows = [[f"2024-10-27 {hour:02}:00", *row[1:]] for hour, row in enumerate(made(4))]
+    job.send(rows[:3])
+    rows[2][1] += 1
+    job.send([rows[2][:2]], header=HEADER[:2])
+    close(job.send(rows[3:]), job.once(rows)[3:])
+
+
+def test_a_series_is_the_same_when_pandas_writes_it_as_a_float(tmp_path):
+    job, rows = Job(tmp_path, "--outcome", "y", "--by", "site", header=[*HEADER, "site"]), made(4)
+    job.send([[*row, 17] for row in rows[:3]])
+    close(job.send([[*rows[3], 17.0]]), job.once([[*row, 17] for row in rows])[3:])
+
+
+@pytest.mark.parametrize("label", ["days", "counter", "text", "cycle"])
+def test_a_history_of_many_batches_may_be_sent_again(tmp_path, monkeypatch, label):
+    monkeypatch.setattr(ordering, "_CHUNK_ROWS", 30)
+    job = Job(tmp_path, header=[labelled(tmp_path, label).header[0], "a", "b"])
+    rows = [[row[0], *(int(cell > 5000) for cell in row[1:3])] for row in made(130, label)]
+    whole = job.once(rows)
+    close(job.send(rows[:120], "--keep", 8), whole[:120])
+    if label != "cycle":  # losses of 0 and 1 under a recurring label cannot be told from repeats
+        close(job.send(rows), whole[120:])
 
 
 def test_a_slip_in_a_year_pushes_no_row_out(job):

@@ -89,6 +89,12 @@ def test_the_newest_row_may_come_first(run, labels):
     assert predictions(run("wann,y,a,b", labelled(labels)[::-1], *HEDGE)) == by_hand(NUMBERS[: len(labels)])
 
 
+@pytest.mark.parametrize("header", ["year,month,day", "day,month,year", "month,day,year"])
+def test_a_date_may_stand_in_three_columns(run, header):
+    rows = labelled([tuple(getattr(day, part) for part in header.split(",")) for day in DAYS])
+    assert predictions(run(f"{header},y,a,b", rows[::-1], *HEDGE)) == by_hand(NUMBERS[:8])
+
+
 @pytest.mark.parametrize("command", ["audit", "tune"])
 def test_every_command_takes_each_series_in_time_order(run, command):
     rows = labelled([(day, site) for site in "ns" for day in DAYS])
@@ -117,6 +123,16 @@ def test_dates_with_two_readings_need_an_order_that_shows_one(run):
         ("date", ["2024-10-20 01:00", "2024-10-20 12:00", "2024-10-20 12:00"], "rows 3 and 4"),
         ("date", [*DAYS, "2025-01-32"], "row 10: date '2025-01-32' is no date"),
         ("t", range(9, 0, -1), "counts down"),
+        ("season", [f"{year}-{year % 100 + 1}" for year in range(2021, 2011, -1)], "counts down"),
+        ("date", [f"{day:%b-%d}" for day in DAYS[::-1]], "counts down"),
+        (
+            "date,time",
+            [(day, f"{hour % 24}:00") for day in DAYS for hour in range(4, 25, 4)],
+            "past midnight",
+        ),
+        ("changed,date", list(zip(DAYS[::-1], DAYS, strict=True)), "both hold dates"),
+        ("date", ["2024-10-27 01:00:00+00:00"] * 2, "rows 2 and 3"),
+        ("date", ["2024-10-20 01:00", "2024-10-20 03:00:00+01:00"], "write them all alike"),
     ],
 )
 @pytest.mark.parametrize("command", ["run", "audit", "tune"])

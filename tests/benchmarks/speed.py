@@ -211,6 +211,11 @@ def commands():
         head, _, body = Path(folder, "100000.csv").read_text().partition("\n")
         with Path(folder, "10000000.csv").open("w") as stream:
             stream.writelines([head + "\n", *[body] * 100])
+        minutes = np.datetime64("2001-01-01T00:00") + np.arange(10**7).reshape(100, -1)
+        with Path(folder, "dated.csv").open("w") as stream:
+            stream.write(f"date,{head}\n")
+            for part in minutes:
+                stream.writelines(map("{},{}\n".format, part.astype(str), body.splitlines()))
         for line, target in (
             ("--help", "0.3 s"),
             ("claims", ""),
@@ -221,6 +226,8 @@ def commands():
             ("audit 100000.csv --outcome y", ""),
             ("run 100.csv --outcome y", ""),
             (f"run 10000000.csv --outcome y --output {os.devnull}", "1 GB"),
+            (f"run dated.csv --outcome y --output {os.devnull}", "1 GB"),
+            (f"run dated.csv --outcome y --block day --state s.json --output {os.devnull}", "1 GB"),
             ("tune 100.csv --outcome y", ""),
             ("tune 100000.csv --outcome y", ""),
             ("verify", ""),

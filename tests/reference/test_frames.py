@@ -56,6 +56,7 @@ def test_outcomes_are_matched_by_label(side):
         on_arrays(),
     )
     close(side.combine(RULE, X.iloc[::-1], Y.to_numpy()[::-1]).predictions[::-1], on_arrays())
+    close(side.combine(RULE, X.reset_index(), Y.iloc[::-1]).predictions, on_arrays())
     for shifted, frame in ((Y.shift(freq="6h"), X), (Y.set_axis(range(1, 13)), X.reset_index(drop=True))):
         with pytest.raises(InputError, match="there is none for the row"):
             side.combine(RULE, frame, shifted)
@@ -77,6 +78,7 @@ def test_a_prior_is_matched_by_name(side):
     [
         (FRAME, "'y' is the outcome"),
         (X.assign(store=4711), "'store' stays far"),
+        (X.assign(t=range(12)), "'t' counts"),
         (X.assign(b=np.where(np.arange(12) == 5, -999, X["b"])), "row 6, column 'b': -999"),
     ],
 )
