@@ -60,7 +60,9 @@ def _is_label(column: Array, peer: Array, is_named: bool, others: Sequence[Array
     overlaps = theirs.max() > 1 and theirs.min() <= values.max() and values.min() <= theirs.max()
     is_like_time = values.min() >= counters.LEAST_DATE or np.median(abs(steps[steps != 0])) == 1
     if _is_near(gaps, theirs) or (is_short and overlaps and not is_named):
-        return None if is_named or (is_like_time and not is_short) else False
+        both = np.isfinite(column + peer)
+        is_doubtful = is_like_time and not is_short and not plausibility.moves_with(column[both], peer[both])
+        return None if is_named or is_doubtful else False
     numbers_rows = (
         values[0] in (0, 1) and np.all(steps == 1) and not all(are_whole(_present(each)) for each in others)
     )

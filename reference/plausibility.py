@@ -14,6 +14,8 @@ FEWEST_ROWS = 5
 _OFF_SCALE = 3
 # A wild cell is outside the range by this many usual errors, and this many times as far as any other of its column.
 _USUAL_ERRORS, _GAP = 20, 5
+# It has the wrong sign too, or is this many times the end of the range.
+_WILD_FACTOR = 4
 
 
 def stray_columns(cells: Array, outcomes: Array, *, are_strict: bool = False) -> list[int]:
@@ -34,8 +36,17 @@ def stray_columns(cells: Array, outcomes: Array, *, are_strict: bool = False) ->
         edges = values.clip(low, high)
         gaps = abs(values - edges)
         is_far = (gaps > (_OFF_SCALE - 1) * np.minimum(abs(values), abs(edges))) & (edges != 0)
-        is_far &= gaps > (high - low) * np.where(abs(values) < abs(edges), not values.any(), 0.5) / 2
-        if not is_short and high > low and not _moves_with(values, outcomes[rows]):
+        # A quantile may well lie beyond the outcomes, and 0 is a usual benchmark.
+        is_far &= np.where(
+            (abs(values) < abs(edges)) & (values * edges >= 0), values.any(), gaps > 2 * (high - low)
+        )
+        if (
+            not is_short
+            and high > low
+            and are_whole(values)
+            and values.any()
+            and not moves_with(values, outcomes[rows])
+        ):
             is_far |= gaps > high - low
         if is_far.mean() >= 0.9 and (
             are_strict or len(values) >= FEWEST_ROWS or are_whole(values.clip(-1e9 - 0.5, 1e9 + 0.5))
@@ -46,7 +57,7 @@ def stray_columns(cells: Array, outcomes: Array, *, are_strict: bool = False) ->
     return stray if has_forecast else []
 
 
-def _moves_with(values: Array, outcomes: Array) -> bool:
+def moves_with(values: Array, outcomes: Array) -> bool:
     with np.errstate(all="ignore"):
         return len(values) > 1 and bool(np.corrcoef(values, outcomes)[0, 1] > 0.5)
 
@@ -66,8 +77,10 @@ def wild_cells(cells: Array, truths: Array) -> Iterator[tuple[int, int]]:
             )
             truths = np.where(known | ~has_two, truths, cells[np.arange(len(cells)), nearest])
         low, high = np.fmin.reduce(truths), np.fmax.reduce(truths)
-        suspects = (cells <= low - abs(low)) | (cells >= high + abs(high))
-        if not suspects.any() or not (low or high):
+        suspects = (cells < min(0, _WILD_FACTOR * low)) | (cells > max(0, _WILD_FACTOR * high))
+        if (
+            not suspects.any() or not (low or high) or not np.any((cells < 0) | (cells > 1))
+        ):  # as probabilities
             return
         errors = abs(cells - truths[:, None])
         pooled = _usual(errors[~suspects])

@@ -7,10 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regretlab.reference.dates import HOUR
+from regretlab.reference.errors import InputError
+from regretlab.reference.labels import holds_dates, numbers_in
 from regretlab.reference.shapes import Array
 from regretlab.reference.timeline import Timeline
 
 UNSEEN = -1
+_RARE_COUNT = 1000
 
 
 class Side(NamedTuple):
@@ -47,6 +50,30 @@ def match(timeline: Timeline, old: Side, new: Side, candidates: Sequence[int]) -
                 twins[row] = min((twin for twin in left if above[row] < twin < below[row]), default=UNSEEN)
                 left.discard(twins[row])
     return twins, identifies
+
+
+def require_same_rows(timeline: Timeline, old: Side, new: Side, twins: Array) -> None:
+    """A row with other forecasts and another store's name is no correction, whatever its time."""
+    rows = np.flatnonzero((twins != UNSEEN) & new.have_forecasts)
+    rows = rows[
+        old.have_forecasts[twins[rows]]
+        & (new.numbers[rows, :-1] != old.numbers[twins[rows], :-1]).any(axis=1)
+    ]
+    for name, cells in timeline.labels.items() if len(rows) else ():
+        now, before = cells[new.places[rows]], cells[old.places[twins[rows]]]
+        differs = (now != before) & (now != "") & (before != "")
+        if (
+            differs.any()
+            and name not in timeline.identity
+            and numbers_in(now) is None
+            and not holds_dates(now)
+        ):
+            place, identity = new.places[rows[differs.argmax()]], ",".join(timeline.identity)
+            raise InputError(
+                f"row {timeline.lines[place]} has {timeline.shown(place)} as a row in the state does, but {name} "
+                f"{now[differs][0]!r} for {before[differs][0]!r}. Give --label {identity} if it corrects that row, "
+                f"or --label {identity},{name} if it is another; if {name!r} names a series, start a state with --by"
+            )
 
 
 def _sharing_a_label(
@@ -91,12 +118,12 @@ def _starts_again(timeline: Timeline, old: Side, new: Side, twins: Array) -> boo
 
 
 def _pair_by_numbers(kept: Sequence[int], come: Sequence[int], old: Array, new: Array, twins: Array) -> None:
-    """Rows that share a label are one row if they share their forecasts, or an outcome that is no 0 or 1."""
+    """Rows that share a label are one row if they share their forecasts, or an outcome that chance would not repeat."""
     waiting: dict[Any, deque[int]] = defaultdict(deque)
     for row in kept:
         forecasts, outcome = old[row, :-1], old[row, -1]
         waiting[_fingerprint(forecasts)].append(row)
-        if np.isnan(outcome) or (len(kept) == 1 and outcome not in (0, 1)):
+        if np.isnan(outcome) or (len(kept) == 1 and (outcome % 1 or abs(outcome) >= _RARE_COUNT)):
             waiting[None if np.isnan(outcome) else outcome].append(row)
     taken = set()
     for row in come:

@@ -173,7 +173,7 @@ class Runner:
         is_older = np.full(len(new), self.sent_before and bool(timeline.identity))
         if fingerprints:
             is_older |= fingerprints.learned(timeline, new, numbers[:, :-1], old)
-        merged = window.merge(kept, timeline, old, new, numbers, is_older)
+        merged = window.merge(kept, timeline, old, new, numbers, is_older, self.reading.label is not None)
         if fingerprints and not len(kept) and len(merged.places):
             checkpoint = fingerprints.taken_up(checkpoint, timeline, merged.places)
         leaving = window.leaving(timeline, merged, self.keep)

@@ -9,7 +9,7 @@ import numpy as np
 from regretlab.reference.labels import Labels
 from regretlab.reference.shapes import Array
 from regretlab.reference.timeline import Timeline
-from regretlab.runner.matching import UNSEEN, Side, match
+from regretlab.runner.matching import UNSEEN, Side, match, require_same_rows
 from regretlab.runner.rows import are_scored
 
 DAYS_KEPT, ROWS_KEPT = 35, 1000
@@ -63,9 +63,18 @@ class Merged(NamedTuple):
 
 
 def merge(
-    window: Window, timeline: Timeline, old: Array, new: Array, numbers: Array, known_older: Array
+    window: Window,
+    timeline: Timeline,
+    old: Array,
+    new: Array,
+    numbers: Array,
+    known_older: Array,
+    is_told: bool,
 ) -> Merged:
-    """`old` and `new` are the places in the timeline of the window's rows, and of the rows with these numbers."""
+    """`old` and `new` are the places in the timeline of the window's rows, and of the rows with these numbers.
+
+    If `is_told`, the user has said which labels identify a row.
+    """
     count, earlier = len(old), range(len(old) - window.fresh)
     # With no label, only a row that awaits its outcome is expected again.
     candidates = [
@@ -74,6 +83,8 @@ def merge(
         if timeline.identity or (row >= window.landmarks and np.isnan(window.numbers[row, -1]))
     ]
     twins, identifies = match(timeline, Side(old, window.numbers), Side(new, numbers), candidates)
+    if timeline.identity and not is_told:
+        require_same_rows(timeline, Side(old, window.numbers), Side(new, numbers), twins)
     is_rising = (
         timeline.is_numbered and len(timeline.parts) == 1 and bool(np.all(np.diff(timeline.keys[old]) > 0))
     )

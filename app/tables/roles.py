@@ -64,7 +64,10 @@ def assign_roles(sheet: Sheet, head: Block, selection: Selection) -> Roles:
         notes.append("the first column has no name, so it is a label")
 
     present = {j: _present(texts[j], selection.na) for j in (*free, *experts, outcome) if j is not None}
-    wordy = [j for j in free if _holds_text(names[j], present[j], is_first=j == free[0])]
+    first_number = min(
+        (j for j, cells in present.items() if any(map(is_number, cells[:1]))), default=len(names)
+    )
+    wordy = [j for j in free if _holds_text(names[j], present[j], is_first=j == free[0] or j < first_number)]
     numeric = {j: texts[j] for j in present if j not in wordy}
     written = {j: cells for j, cells in numeric.items() if not isinstance(head.columns[j], np.ndarray)}
     notation = Notation.of(written, sheet.separator, selection.na)
@@ -150,6 +153,11 @@ def _find_selected(
     else:
         outcome = None if selection.outcome is None else find_column(selection.outcome, names)
         experts = [find_column(name, names) for name in selection.experts]
+    for key in selection.timing.identity or ():
+        if key in selection.known_labels and match_name(key, label_names) is None:
+            raise InputError(
+                f"the state tells rows apart by {quoted(key)}, which this file lacks; add it, or give --label"
+            )
     keys = {key: find_column(key, label_names if key in label_names else names) for key in selection.keys}
     seen = set()
     for position in (*experts, *set(keys.values()), outcome):

@@ -56,7 +56,14 @@ def test_a_column_that_is_no_forecast_is_a_label_or_is_refused(run, level, sprea
 
 
 @pytest.mark.parametrize(
-    "column", [100 + 0 * ROWS, forecasts(100, 5)[:, 0] + 40, np.round(100 + 15 * NOISE[::-1, 0])]
+    "column",
+    [
+        100 + 0 * ROWS,
+        0 * ROWS,
+        150.5 + NOISE[::-1, 0],
+        forecasts(100, 5)[:, 0] + 40,
+        np.round(100 + 15 * NOISE[::-1, 0]),
+    ],
 )
 def test_a_poor_forecast_is_an_expert(run, column):
     assert run(np.column_stack([forecasts(100, 5), column])).out.startswith("prediction,a,b,x")
@@ -94,6 +101,11 @@ def test_a_wild_forecast_is_judged_by_the_rows_that_a_state_keeps(run, tmp_path)
     state = ("--state", tmp_path / "s.json")
     assert run(forecasts(50_000, 8000), *state).status == 0
     assert "row 2, column 'a': -999" in run(np.array([[None, -999, 51_000]]), *state).err
+
+
+@pytest.mark.parametrize("tomorrow", [(0, 0), (250, 105)])
+def test_a_holiday_or_a_promotion_is_not_wild(run, tomorrow):
+    assert run(np.vstack([forecasts(100, 5), [None, *tomorrow]])).status == 0
 
 
 def test_a_spike_that_one_expert_foresaw_is_not_wild(run):

@@ -294,6 +294,24 @@ def test_a_history_of_many_batches_may_be_sent_again(tmp_path, monkeypatch, labe
         close(job.send(rows), whole[120:])
 
 
+def test_another_stores_row_is_no_correction(tmp_path):
+    job = Job(tmp_path, "--outcome", "y", "--block", "day", header=[*HEADER, "site"])
+    north, south = ([[*row, site] for row in made(3, seed=seed)] for seed, site in enumerate("ns"))
+    job.send(north)
+    assert "--label when,site" in job.attempt(south[:2], "--state", job.state).err
+    job.send(south[:2], "--label", "when,site")
+    close(
+        job.send(pending([[*made(4)[3], "n"]]))[0][1:],
+        job.once([*north, *south[:2], [*made(4)[3], "n"]])[-1][1:],
+    )
+
+
+def test_a_small_count_does_not_make_two_rows_one(tmp_path):
+    job, rows = labelled(tmp_path, "counter"), [[0, 4, 2, 3, 5], [0, 4, 5, 2, 6], [0, 3, 1, 4, 4]]
+    whole = job.once(rows)
+    close(in_pieces(job, rows, [1, 2]), whole)
+
+
 def test_a_slip_in_a_year_pushes_no_row_out(job):
     rows = made(8)
     job.send([*rows[:6], ["2042-01-07", *rows[6][1:]]])
@@ -416,7 +434,7 @@ def test_the_state_does_not_grow(job):
     ("more", "header", "cause"),
     [
         (("--delay", "2"), None, "no --delay"),
-        ((), ["note", *HEADER[1:]], "no column is named 'when'"),
+        ((), ["note", *HEADER[1:]], "apart by 'when'"),
         (("--eta", "2"), None, "eta = 1/2, not 2"),
         (("--gamma", "2"), None, "state is of fixed-share"),
         (("--algorithm", "hedge"), None, "not hedge"),

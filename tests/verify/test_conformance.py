@@ -2,6 +2,7 @@ import json
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -248,3 +249,20 @@ def test_no_fault_is_said_only_of_checks_that_ran():
     assert "No fault found" not in str(result)
     assert str(result).endswith("Not checked: recovery.")
     assert "only in 3,128 rounds" in result.checks["recovery"].reason
+
+
+def test_rounds_past_the_dtypes_reach_are_not_called_checked():
+    def late(losses, eta, alpha, value):
+        weights = np.full(losses.shape, 0.5)
+        weights[1500:] = value
+        return weights
+
+    example = {"losses": [[0, 1]] * 2000, "parameters": {"eta": 1}}
+    sound, broken = (
+        verify.check(
+            partial(late, value=value), dtype="float32", alpha=1, examples=[example], checks=["simplex"]
+        )
+        for value in (0.5, np.nan)
+    )
+    assert (sound.exit_status, broken.exit_status) == (3, 1)
+    assert "Later weights were not compared" in str(sound)

@@ -110,11 +110,12 @@ def returns(trial: Trial) -> Fault | None:
 
 
 def simplex(trial: Trial) -> Fault | None:
-    """Each row is non-negative and sums to 1."""
-    got = trial.got
+    """Each row is non-negative and sums to 1, even once the dtype is spent."""
+    got = trial.answer.weights
+    allowed = np.append(trial.relative, np.full(len(got), _WIDEST_TOLERANCE))[: len(got)]
     with np.errstate(all="ignore"):
         sums = got.sum(axis=1)
-    wrong = ~((got >= 0).all(axis=1) & (abs(sums - 1) <= trial.relative[: len(got)]))
+    wrong = ~((got >= 0).all(axis=1) & (abs(sums - 1) <= allowed))
     if not wrong.any():
         return None
     t = int(wrong.argmax())

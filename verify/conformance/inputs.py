@@ -109,6 +109,8 @@ def _traps(scope: Scope, seed: int) -> Iterator[Case]:
     yield case(comeback(1_000), eta=1, alpha=0, epsilon=0.6)
     yield case(noise(300, 70), eta=2, alpha=0.01)
     yield case(comeback(200), eta=1, alpha=1e-6)
+    # Weights that are never normalised all sink while two experts take turns.
+    yield case(led_by(np.append(np.arange(3_000) % 2, np.zeros(300, int)), 2), eta=1, alpha=0.01)
     # Long and wide at once; and rows that repeat, tie or are all zero in a table of some size.
     yield case(noise(1_100, 70), eta=0.5, alpha=0.01)
     yield case(noise(90, 20).repeat(3, axis=0), eta=0.5)

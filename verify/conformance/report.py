@@ -42,6 +42,10 @@ class Conformity(Report):
     most_rounds: int = 0
     most_experts: int = 0
     out_of_time: bool = False
+    # The longest case, which is longer than `most_rounds` if the dtype was spent before its end.
+    longest_case: int = 0
+    # The rounds that must be judged for the result to count.
+    needed_rounds: int = 0
 
     @property
     def failures(self) -> list[Failure]:  # type: ignore[override]
@@ -53,7 +57,8 @@ class Conformity(Report):
 
     @property
     def exit_status(self) -> int:
-        return SOMETHING_WRONG if self.failures else UNDECIDED if self.unchecked else NOTHING_WRONG
+        is_open = self.unchecked or self.most_rounds < self.needed_rounds
+        return SOMETHING_WRONG if self.failures else UNDECIDED if is_open else NOTHING_WRONG
 
     def to_json(self) -> dict[str, Any]:
         ranges = {name: list(ends) for name, ends in self.scope.ranges.items()}
@@ -71,7 +76,7 @@ class Conformity(Report):
             "ranges": ranges,
             **{
                 name: getattr(self, name)
-                for name in ("seed", "cases", "most_rounds", "most_experts", "out_of_time")
+                for name in ("seed", "cases", "most_rounds", "longest_case", "most_experts", "out_of_time")
             },
             "checks": [{"name": name, **outcome.to_json()} for name, outcome in self.checks.items()],
             "failures": [failure.to_json() for failure in self.failures],
@@ -103,6 +108,12 @@ class Conformity(Report):
         if self.unchecked:
             return Text(f"Not checked: {joined(self.unchecked)}.", "bold yellow")
         idle = [name for name, outcome in self.checks.items() if not outcome.cases]
+        if self.most_rounds < min(self.longest_case, max(self.scope.rounds[1], self.needed_rounds)):
+            return Text(
+                f"No fault found up to round {self.most_rounds:,}. Later weights were not compared, since sound code "
+                f"in {self.scope.dtype} could be far off there.{f' Not checked: {joined(idle)}.' if idle else ''}",
+                "yellow",
+            )
         if not idle:
             return Text(f"No fault found in {count(self.cases, 'case')}.", "green")
         ran = f"{len(self.checks) - len(idle)} of {count(len(self.checks), 'check')}"

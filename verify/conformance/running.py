@@ -49,6 +49,11 @@ class Examination:
             return False
         report.cases += 1
         report.most_rounds = max(report.most_rounds, min(len(case.losses), len(trial.relative) - 1))
+        report.longest_case = max(report.longest_case, len(case.losses))
+        least = (
+            len(case.losses) if turn is None else report.scope.rounds[0]
+        )  # an example must be judged whole
+        report.needed_rounds = max(report.needed_rounds, least)
         report.most_experts = max(report.most_experts, case.losses.shape[1])
         waiting = [name for name in report.checks if CHECKS[name] in IN_TURN]
         for name in report.checks:

@@ -17,7 +17,7 @@ from regretlab.reference.algorithms.base import POSITIVE, UNIT, Algorithm, Domai
 from regretlab.reference.algorithms.generalized_share import GeneralizedShare
 from regretlab.reference.caching import cached_property
 from regretlab.reference.claims import Bound, BudgetedBound, Claim, RoundInequality
-from regretlab.reference.claims.loss_classes import BINARY
+from regretlab.reference.claims.loss_classes import BINARY, UNIT_LOSSES
 from regretlab.reference.claims.notation import LETTERS
 from regretlab.reference.errors import InputError
 from regretlab.reference.symbols import COMPARATOR_TOTALS, U0, k, letters_of, m0, symbol, t
@@ -184,7 +184,13 @@ class Statement:
         if hypotheses := self._hypotheses():
             lines.append(f"whenever {', '.join(hypotheses)}")
         switches = ", where k is its number of switches" if "k" in self.letters else ""
-        return "\n".join([*lines, f"for {claim.scope}{switches}:", f"  {claim}"])
+        lines += [f"for {claim.scope}{switches}:", f"  {claim}"]
+        wider = [str(claim.losses)] * (claim.losses.kind is None and claim.losses != UNIT_LOSSES) + [
+            "any prior"
+        ] * claim.any_prior
+        return "\n".join(
+            [*lines, *(f"The claim is stated for {each}; only the above is searched." for each in wider)]
+        )
 
     def _hypotheses(self) -> list[str]:
         """The claim's own, and those that come with the algorithm or with the losses that are searched."""
