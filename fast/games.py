@@ -16,8 +16,9 @@ from regretlab.fast.spaces import Array
 from regretlab.reference import timing
 from regretlab.reference.algorithms.base import Algorithm
 from regretlab.reference.errors import InputError
-from regretlab.reference.frames import RowLabels, arranged
+from regretlab.reference.frames import arranged
 from regretlab.reference.losses import LINEAR
+from regretlab.reference.row_labels import RowLabels
 
 METHODS = ("scan", "pallas", "parallel-time")
 DTYPES = ("float64", "float32")

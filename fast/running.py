@@ -17,8 +17,8 @@ from regretlab.fast.rules import rule_for
 from regretlab.fast.spaces import LOGS, PLAIN, Array, Logs
 from regretlab.fast.stretches import groups_of, in_lanes, side_by_side, suffices
 from regretlab.reference.algorithms.base import Algorithm
-from regretlab.reference.frames import RowLabels, result_frame
 from regretlab.reference.notebook import run_html
+from regretlab.reference.row_labels import RowLabels, result_frame
 
 # A group of series is as wide as this many cells, which keeps a long stretch of it in the cache.
 _CELLS_A_ROW = 256

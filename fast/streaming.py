@@ -24,7 +24,7 @@ from regretlab.reference.algorithms.auto import Auto
 from regretlab.reference.algorithms.base import Algorithm
 from regretlab.reference.errors import InputError
 from regretlab.reference.files import replacing
-from regretlab.reference.frames import RowLabels
+from regretlab.reference.row_labels import RowLabels
 
 _PLAIN, _LOGS = Plain(np), Logs(np)
 _SAFE_WEIGHT = smallest_safe_weight(np.float64)

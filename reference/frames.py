@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,68 +12,13 @@ from regretlab.reference.counters import are_years
 from regretlab.reference.errors import InputError
 from regretlab.reference.horizons import require_known
 from regretlab.reference.labels import Timing
+from regretlab.reference.row_labels import RowLabels, holds_dates, index_of, rows_of
 from regretlab.reference.shapes import Array
 from regretlab.reference.timeline import Timeline
 
 _AS_THEY_STAND = "a frame without these labels is taken as it stands"
 _JUDGED_ROWS = 20_000
 _AS_GIVEN = "or give allow_wild=True to use it as it is"
-
-
-@dataclass(frozen=True)
-class RowLabels:
-    """What a frame calls its rows."""
-
-    # The frame with no experts: a pandas index, or the columns of dates of a frame that has none.
-    stub: Any
-    count: int
-    # The frame's rows in time order, or None if they stand in it.
-    order: Array | None = None
-
-    def restored(self, values: Array, axis: int = 0) -> Array:
-        """From time order to the frame's. A further row stays last."""
-        if self.order is None or values is None:
-            return values
-        return values.take(
-            np.append(np.argsort(self.order), np.arange(len(self.order), values.shape[axis])), axis
-        )
-
-    def aligned(self, given: Any, what: str, rows: Array | None = None) -> Any:
-        """What goes with the frame, for its rows in time order, or for these among them."""
-        if given is None or isinstance(given, str) or not hasattr(given, "__len__"):
-            return given
-        index, own, count = _index_of(self.stub), _index_of(given), self.count
-        has_dates = own is not None and own.dtype.kind == "M"
-        if (
-            has_dates
-            and any(_holds_dates(self.stub[name]) for name in self.stub.columns[:1])
-            and getattr(index, "dtype", None) != own.dtype
-        ):
-            index = type(own)(self.stub[self.stub.columns[0]].to_list())  # its dates are in a column
-        wanted = np.arange(count) if self.order is None else self.order
-        wanted = wanted if rows is None else wanted[rows]
-        if index is not None and own is not None and not own.equals(index) and _share_labels(index, own):
-            if not own.is_unique:
-                raise InputError(
-                    f"{what}: their index has a label twice, so they cannot be matched to the rows"
-                )
-            places = own.get_indexer(index[wanted])
-            if (places < 0).any():
-                raise InputError(
-                    f"{what}: there is none for the row {index[wanted[places.argmin()]]}; "
-                    "reindex them, or give an array to match them by position"
-                )
-            return given.iloc[places]
-        if len(given) == count and (self.order is not None or (own is not None and len(wanted) < count)):
-            return _rows(given, wanted)
-        if self.order is not None and (own is None or len(given) != count):
-            raise InputError(f"{what}: the frame is not in time order, so they need its index or its length")
-        return given
-
-    def frame(self, columns: Mapping[str, Array]) -> Any:
-        if _index_of(self.stub) is not None:
-            return type(self.stub)(dict(columns), index=self.stub.index)
-        return type(self.stub)({**{name: self.stub[name] for name in self.stub.columns}, **columns})
 
 
 class Arranged(NamedTuple):
@@ -91,7 +33,7 @@ def arranged(data: Any, outcomes: Any, blocks: Any, delay: int = 1, *, allow_wil
     if not hasattr(data, "columns"):
         if isinstance(outcomes, str) or isinstance(blocks, str):
             raise InputError("a column's name, or blocks='day', needs a data frame")
-        if _index_of(outcomes) is None or np.ndim(data) != 2 or len(data) != len(outcomes):
+        if index_of(outcomes) is None or np.ndim(data) != 2 or len(data) != len(outcomes):
             return Arranged(data, outcomes, blocks, None)
         # An array of forecasts takes the labels of its outcomes.
         labels, keys = _in_time_order(
@@ -101,72 +43,28 @@ def arranged(data: Any, outcomes: Any, blocks: Any, delay: int = 1, *, allow_wil
             labels.aligned(data, "the forecasts"), labels.aligned(outcomes, "the outcomes"), keys, labels
         )
     shapes.require_distinct([str(name) for name in data.columns])
-    dated = [name for name in data.columns if _holds_dates(data[name])]
+    dated = [name for name in data.columns if holds_dates(data[name])]
     named = [each for each in (outcomes, blocks) if isinstance(each, str) and each in data.columns]
     if isinstance(outcomes, str) and outcomes not in named:
         raise InputError(f"the frame has no column {outcomes!r}")
     outcomes, blocks = (
         data[each] if isinstance(each, str) and each in named else each for each in (outcomes, blocks)
     )
-    stub = (
-        data[dated] if dated or _index_of(data) is not None else type(data)()
-    )  # polars takes [] for no rows
+    # polars would take an empty list for rows.
+    stub = data[dated] if dated or index_of(data) is not None else type(data)()
     labels, keys = _in_time_order(stub, len(data), blocks, delay)
     if dated or named:
         data = data[[name for name in data.columns if name not in (*dated, *named)]]
-    data = data if labels.order is None else _rows(data, labels.order)
+    data = data if labels.order is None else rows_of(data, labels.order)
     outcomes = labels.aligned(outcomes, "the outcomes")
     if outcomes is not None:
         _require_forecasts(data, outcomes, labels, allow_wild)
     return Arranged(data, outcomes, keys, labels)
 
 
-def result_frame(run: Any) -> Any:
-    """Of either implementation's run."""
-    if np.ndim(run.losses) != 1:
-        raise InputError("a batch of runs makes no one frame")
-    columns = {}
-    for name, values in (("prediction", run.predictions), ("loss", run.losses)):
-        while name in run.experts:
-            name = f"combined_{name}"
-        columns[name] = values
-    if run.weights is not None:
-        columns |= dict(zip(run.experts, run.weights[:-1].T, strict=True))
-    floats = {name: np.asarray(values, float) for name, values in columns.items()}
-    if run.labels is not None:
-        return run.labels.frame(floats)
-    import pandas
-
-    return pandas.DataFrame(floats)
-
-
-def _holds_dates(column: Any) -> bool:
-    return any(hasattr(cell, "year") or isinstance(cell, np.datetime64) for cell in islice(column, 1))
-
-
-def _index_of(given: Any) -> Any:
-    return given.index if hasattr(given, "iloc") else None
-
-
-def _share_labels(index: Any, other: Any) -> bool:
-    """The index 0, 1, 2, ... is no label, unless the other index has some of those numbers too."""
-    is_plain = [
-        each.dtype.kind == "i" and np.array_equal(each, np.arange(len(each))) for each in (index, other)
-    ]
-    return not any(is_plain) or (
-        not all(is_plain) and index.dtype.kind == other.dtype.kind and index.isin(other).any()
-    )
-
-
-def _rows(given: Any, rows: Array) -> Any:
-    if hasattr(given, "iloc"):
-        return given.iloc[rows]
-    return [given[row] for row in rows] if isinstance(given, list | tuple) else given[rows]
-
-
 def _in_time_order(stub: Any, count: int, blocks: Any, delay: int) -> tuple[RowLabels, Any]:
     """With the blocks in that order too."""
-    index, is_day = _index_of(stub), isinstance(blocks, str)
+    index, is_day = index_of(stub), isinstance(blocks, str)
     if is_day and blocks != "day":
         raise InputError(
             f"blocks must be 'day', a column, a number of rows or a key for each row, not {blocks!r}"
@@ -188,7 +86,7 @@ def _in_time_order(stub: Any, count: int, blocks: Any, delay: int) -> tuple[RowL
         ):
             columns = {}
     unordered = RowLabels(stub, count)
-    if not columns and not is_day:
+    if not count or not (columns or is_day):
         return unordered, unordered.aligned(blocks, "the blocks")
     labels = {name: _as_text(cells) for name, cells in columns.items()}
     said = Timing(block_is_day=is_day, block_rows=blocks if isinstance(blocks, int) else None)

@@ -15,7 +15,7 @@ from regretlab.reference.arithmetic import Value
 from regretlab.reference.caching import cached_property
 from regretlab.reference.errors import InputError
 from regretlab.reference.evaluation import evaluate, extended_value
-from regretlab.reference.frames import RowLabels, arranged
+from regretlab.reference.frames import arranged
 from regretlab.reference.losses import LINEAR, Loss, choose_loss
 from regretlab.reference.numbers import BALLS, RATIONALS, Numbers
 from regretlab.reference.precision import (
@@ -25,6 +25,7 @@ from regretlab.reference.precision import (
     certify,
     working_precision,
 )
+from regretlab.reference.row_labels import RowLabels
 from regretlab.reference.shapes import Array
 from regretlab.reference.table import Table, integers
 

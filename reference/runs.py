@@ -13,13 +13,14 @@ from regretlab.reference.algorithms.base import Algorithm
 from regretlab.reference.errors import InputError, PrecisionError
 from regretlab.reference.exact import fraction
 from regretlab.reference.feedback import feed
-from regretlab.reference.frames import RowLabels, arranged, result_frame
+from regretlab.reference.frames import arranged
 from regretlab.reference.learner import normalised, trace
 from regretlab.reference.losses import LINEAR
 from regretlab.reference.notebook import run_html
 from regretlab.reference.numbers import BALLS, RATIONALS, Floats, Numbers, as_fraction
 from regretlab.reference.precision import DEFAULT_DIGITS, bits_for, certify, working_precision
 from regretlab.reference.problem import Problem
+from regretlab.reference.row_labels import RowLabels, result_frame
 from regretlab.reference.shapes import Array
 from regretlab.reference.symbolic import Symbolic
 from regretlab.reference.table import Table

@@ -25,7 +25,7 @@ from regretlab.reference.errors import InputError
 if TYPE_CHECKING:
     from regretlab.certificates import Origin
     from regretlab.cli.series import Series
-    from regretlab.cli.side_files import Reader
+    from regretlab.cli.side_labels import Reader
     from regretlab.reference.budget import Budget
     from regretlab.verify import Audit
 
