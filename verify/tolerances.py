@@ -14,6 +14,8 @@ from regretlab.reference.shapes import Array
 
 ROUNDINGS_A_STEP = 16
 _SCHEDULE_BITS = 128
+# Past this, a power of a rounded exp(-eta) is no sound method, and allowing for it would excuse any code.
+_LARGEST_POWER = 10_000
 # A rule with no eta rescales each round itself: auto's fastest learner and its master, on a clipped round.
 _SELF_SCALED_EXPONENT = float(auto.CLIP * (max(auto.SETTLING_RATES) + auto.MASTER_RATE))
 
@@ -60,7 +62,7 @@ def any_method_tolerance(rates: Array, losses: Array, dtype: Any, least_prior: f
     size, experts = float(abs(losses).max()), losses.shape[1]
     exponents = np.append(0, rates * size)
     deepest_logarithms = np.cumsum(exponents) - math.log(least_prior)
-    roundings = ROUNDINGS_A_STEP * (1 + exponents) + size + experts + deepest_logarithms
+    roundings = ROUNDINGS_A_STEP * (1 + exponents) + min(size, _LARGEST_POWER) + experts + deepest_logarithms
     return np.asarray(float(np.finfo(dtype).eps) * np.cumsum(roundings))
 
 

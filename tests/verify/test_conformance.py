@@ -266,3 +266,31 @@ def test_rounds_past_the_dtypes_reach_are_not_called_checked():
     )
     assert (sound.exit_status, broken.exit_status) == (3, 1)
     assert "Later weights were not compared" in str(sound)
+
+
+def normalised(weights):
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def unshifted(losses, eta):
+    return normalised(np.exp(-eta * (np.cumsum(losses, axis=0) - losses)))
+
+
+def floored(losses, eta):
+    return np.maximum(unshifted(losses - losses.min(axis=1, keepdims=True), eta), 1e-12)
+
+
+def linear(losses, eta):
+    return normalised(np.cumprod(np.vstack([1 + 0 * losses[:1], 1 - eta * losses]), axis=0))
+
+
+@pytest.mark.parametrize(
+    ("function", "domain"),
+    [
+        (unshifted, {"eta": 0.2, "losses": (0, 1), "rounds": 5000}),
+        (floored, {"eta": 0.01, "losses": (0, 1), "rounds": 5000}),
+        (linear, {"eta": 1e-6, "losses": (0, 10**6), "dtype": "float32"}),
+    ],
+)
+def test_a_stated_domain_hides_no_bug(function, domain):
+    assert verify.check(function, "hedge", cases=12, checks=["agreement"], **domain).exit_status == 1

@@ -36,6 +36,7 @@ _ORDINARY = {"eta": 0.7, "alpha": 0.05}
 _MOST_CELLS = 50_000
 _PROBE_DIGITS = 30
 _DEEPER = 1.05
+_SHORT_LEAD = 20
 
 
 def cases(scope: Scope, seed: int) -> Iterator[Case]:
@@ -89,9 +90,16 @@ def _traps(scope: Scope, seed: int) -> Iterator[Case]:
     yield from (case(noise(*shape)) for shape in ((3, 2), (6, 3), (4, 4), (12, 5), (1, 3), (3, 1)))
     yield case([[0, 1600], *[[1600, 0]] * 4], eta=1, alpha=0)
     unshared, rounds = underflow_trap(scope)
+    low, high = scope.losses
     if rounds is not None and 2 * rounds <= scope.longest:
-        low, high = scope.losses
         yield replace(unshared, losses=low + (high - low) * led_by(np.arange(2 * rounds) >= rounds, 2))
+    elif (
+        rounds is not None
+    ):  # no weight can come back, but one can sink, or all can, for as long as is allowed
+        for lead in (scope.rounds[1], _SHORT_LEAD):
+            sinking = np.full((scope.rounds[1], 2), float(high))
+            sinking[:lead, 0] = low
+            yield replace(unshared, losses=sinking)
     yield case([[0, 100, 10_000], [0, 0, 0]], eta=1, alpha=0)
     yield case([[1600, 1681], [0, 0]], eta=1)
     yield case([[-1600, -1681], [-3, 2], [0, 0]], eta=1)
