@@ -52,6 +52,8 @@ _CLOCK = re.compile(
 )
 _ISO_LINES = re.compile(rf"(?:{_YEAR}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?+)?+\n)*+", re.ASCII)
 _ENGLISH = "january february march april may june july august september october november december"
+_MONTH_NUMBERS = {name[:3]: number for number, name in enumerate(_ENGLISH.split(), 1)}
+_NUMBER_OR_MONTH = re.compile(rf"\d+|(?<![a-z])(?:{'|'.join(_MONTH_NUMBERS)})")
 _LANGUAGES = "de fr es it pt nl sv da nb fi pl cs sk sl hu ro tr ru uk bg el id ca et lv lt"
 # Thursday to Sunday. Other days need no look at the time zones, which is slow.
 _DAYS_OF_CLOCK_CHANGES = range(3, 7)
@@ -89,9 +91,7 @@ def is_time_of_day(cell: str) -> bool:
 
 def numbers_within(label: str) -> list[float]:
     """With an English month as its number."""
-    months = {name[:3]: number for number, name in enumerate(_ENGLISH.split(), 1)}
-    parts = re.findall(rf"\d+|(?<![a-z])(?:{'|'.join(months)})", label.lower())
-    return [months.get(part) or float(part) for part in parts]
+    return [_MONTH_NUMBERS.get(part) or float(part) for part in _NUMBER_OR_MONTH.findall(label.lower())]
 
 
 def moments(cells: Sequence[str], orders: Sequence[str] = ORDERS[:1]) -> list[Moments]:

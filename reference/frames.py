@@ -57,8 +57,8 @@ def arranged(data: Any, outcomes: Any, blocks: Any, delay: int = 1, *, allow_wil
         data = data[[name for name in data.columns if name not in (*dated, *named)]]
     data = data if labels.order is None else rows_of(data, labels.order)
     outcomes = labels.aligned(outcomes, "the outcomes")
-    if outcomes is not None:
-        _require_forecasts(data, outcomes, labels, allow_wild)
+    if outcomes is not None and not allow_wild:
+        _require_forecasts(data, outcomes, labels)
     return Arranged(data, outcomes, keys, labels)
 
 
@@ -116,19 +116,13 @@ def _as_text(column: Any) -> Array:
     return np.array(["" if cell is None else str(cell) for cell in column.to_list()], object)
 
 
-def _require_forecasts(data: Any, outcomes: Any, labels: RowLabels, allow_wild: bool) -> None:
+def _require_forecasts(data: Any, outcomes: Any, labels: RowLabels) -> None:
     cells, names = shapes.cells_and_names(data)
     try:
         cells, observed = (np.asarray(each, float) for each in (cells, shapes.one_column(outcomes)[:, 0]))
     except (TypeError, ValueError, OverflowError):  # whoever reads the cells exactly names the fault
         return
-    if (
-        allow_wild
-        or names is None
-        or len(observed) != len(cells)
-        or np.isinf(cells).any()
-        or np.isinf(observed).any()
-    ):
+    if names is None or len(observed) != len(cells) or np.isinf(cells).any() or np.isinf(observed).any():
         return
     name = str(getattr(outcomes, "name", None))
     if name in names and np.array_equal(cells[:, names.index(name)], observed, equal_nan=True):

@@ -243,28 +243,28 @@ class Timeline:
         is_dated = self.times is not None or (
             self.is_calendar and self.parts[0].min() > 10 * counters.LEAST_DATE
         )
-        if not is_dated and len(repeats) and not self._telling_apart(self.keys):
+        if not is_dated and len(repeats) and not self._telling_apart():
             return  # a counter that starts again
         for row in repeats.tolist():
             if self._occurrences[row] > 1 or not self.in_repeated_hour(np.array([row]))[0]:
                 twin = np.flatnonzero((self.keys == self.keys[row]) & (self.series == self.series[row]))
                 raise self._shared_time(*sorted((row, int(twin[twin != row][0]))))
 
-    def _telling_apart(self, keys: Array) -> list[str]:
+    def _telling_apart(self) -> list[str]:
         """Columns that look like the names of series."""
         return [
             name
             for name, cells in self.labels.items()
             if name not in (*self.identity, *self.timing.by)
             and 1 < len(set(cells.tolist())) <= len(cells) // 2 + 1
-            and codes_of(self.series, keys, cells).max() == len(cells) - 1
+            and codes_of(self.series, self.keys, cells).max() == len(cells) - 1
         ]
 
     def _shared_time(self, first: int, second: int) -> InputError:
         where = f"rows {self.lines[first]} and {self.lines[second]} both have {self.shown(first)}"
         differing = [name for name, cells in self.labels.items() if cells[first] != cells[second]]
         name = next(
-            iter(self._telling_apart(self.keys) or [each for each in differing if each not in self.identity]),
+            iter(self._telling_apart() or [each for each in differing if each not in self.identity]),
             None,
         )
         together = "--block day" if self.date_column else f"--block {self.identity[0]}"

@@ -164,15 +164,11 @@ class InputOptions:
                 f"row {lines[row]}, column {names[column]!r} is outside [0, 1], "
                 f"so the cells may not be losses. {remedy}"
             )
+        if not is_new or self.experts or len(cells) <= 2:
+            return
         inside, varies = ((cells > 0) & (cells < one)).mean(axis=0), (cells != cells[0]).any(axis=0)
         is_binary = (inside == 0) & (cells == one).any(axis=0) & varies
-        if (
-            is_new
-            and not self.experts
-            and len(cells) > 2
-            and is_binary.sum() == 1 < len(names)
-            and ((inside > 0.75) & varies).sum() == len(names) - 1
-        ):
+        if is_binary.sum() == 1 < len(names) and ((inside > 0.75) & varies).sum() == len(names) - 1:
             raise InputError(
                 f"column {names[is_binary.argmax()]!r} is 0 or 1 and the others lie between, so it may be "
                 f"the outcome of the others. {remedy}"

@@ -65,8 +65,6 @@ class Rows:
     # The labels that go to the output, and the decisions that a user should see.
     shown: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
-    # The experts that have a column in the file.
-    present: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -132,7 +130,7 @@ def read_rows(
         reading.require_losses(cells, 1, columns.experts, chunk.lines, known is None)
         charging.require_domain(cells, outcomes, columns.experts, chunk.lines)
         notes = (*chunk.notes, *_remarks(chunk, columns, known or columns, present, reading))
-        yield Rows(columns, chunk.timeline, cells, outcomes, shown, notes, present)
+        yield Rows(columns, chunk.timeline, cells, outcomes, shown, notes)
 
 
 def _columns(chunk: tables.Chunk, known: Columns | None) -> tuple[Columns, list[int]]:
@@ -150,9 +148,9 @@ def _columns(chunk: tables.Chunk, known: Columns | None) -> tuple[Columns, list[
 def _is_needed(name: str, chunk: tables.Chunk) -> bool:
     """--experts makes a label of every other column, but the forecasts that it leaves out are of no use."""
     timing = chunk.timeline.timing
-    values = numbers_in(chunk.labels[name])
     if name in (*timing.by, timing.block_column, *chunk.timeline.identity):
         return True
+    values = numbers_in(chunk.labels[name])
     if values is None:
         return not all(is_number(cell) or is_missing(cell) for cell in sample_of(chunk.labels[name]))
     return is_counter(name, values) or (len(values) > 1 and np.ptp(values) == 0)

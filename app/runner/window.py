@@ -103,9 +103,10 @@ def merge(
     if window.landmarks and earlier:
         is_older |= is_unseen & (is_behind | _before_window(window, timeline, old, new, twins, is_ordered))
     kinds = np.where(is_older, Arrival.OLDER.value, "").astype(object)
-    merged = np.vstack([window.numbers, numbers[is_unseen & ~is_older]])
-    places = np.append(old, new[is_unseen & ~is_older])
-    targets = np.where(is_unseen, count + np.cumsum(is_unseen & ~is_older) - 1, twins)
+    is_new = is_unseen & ~is_older
+    merged = np.vstack([window.numbers, numbers[is_new]])
+    places = np.append(old, new[is_new])
+    targets = np.where(is_unseen, count + np.cumsum(is_new) - 1, twins)
 
     again = np.flatnonzero(~is_unseen & ~is_older)
     before = window.numbers[twins[again]]
@@ -125,9 +126,8 @@ def merge(
         positions[np.where(is_older, -1, targets)],
         positions[:count][was_scored].max(initial=-1),
     )
-    kinds[is_unseen & ~is_older & (positions < last_scored)] = Arrival.OUT_OF_ORDER.value
+    kinds[is_new & (positions < last_scored)] = Arrival.OUT_OF_ORDER.value
     if timeline.identity:
-        is_new = is_unseen & ~is_older
         if window.landmarks and not is_ordered and is_unseen.all() and not window.fresh:
             kinds[is_new] = Arrival.UNORDERED.value
         shares_label = is_new & np.isin(timeline.keys[new], timeline.keys[old[: count - window.fresh]])
