@@ -4,6 +4,7 @@ from . import reference as reference
 from . import reports as reports
 from . import verify as verify
 from .fast.streaming import Forecaster as Forecaster
+from .reference.algorithms.algorithm_1 import ShareAlgorithm as ShareAlgorithm
 from .reference.algorithms.auto import Auto as Auto
 from .reference.algorithms.fixed_share import FixedShare as FixedShare
 from .reference.algorithms.generalized_share import GeneralizedShare as GeneralizedShare
@@ -15,3 +16,6 @@ from .reference.algorithms.sparse_share import SparseShare as SparseShare
 from .reference.algorithms.time_varying import TimeVarying as TimeVarying
 from .reference.errors import InputError as InputError
 from .reference.errors import PrecisionError as PrecisionError
+from .reference.protocol.algorithm import Algorithm as Algorithm
+from .reference.protocol.parameters import choice as choice
+from .reference.protocol.parameters import parameter as parameter

@@ -1,6 +1,7 @@
 """Pure functions over explicit state, for use inside your own `jit`, `vmap`, `grad` and `scan`.
 
-They follow the dtype of their input, check nothing, and keep logarithms, so no weight underflows.
+They follow the dtype of their input and raise nothing on its values. The built-in algorithms keep logarithms, so no
+weight underflows. Your own gives weights of NaN from the round in which it fails.
 Keyword arguments replace the algorithm's parameters, and may be traced.
 """
 
@@ -10,41 +11,55 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from regretlab.fast.isolation import lenient
-from regretlab.fast.rules import rule_for
-from regretlab.fast.rules.base import State
-from regretlab.fast.spaces import LOGS, Array
-from regretlab.reference.algorithms.base import Algorithm
+from regretlab.fast.algorithms import rule_for
+from regretlab.fast.engine.isolation import lenient
+from regretlab.fast.engine.rule import Parameters, State
+from regretlab.fast.engine.spaces import Array, space_of
 from regretlab.reference.errors import InputError
+from regretlab.reference.protocol.algorithm import Algorithm
 
 
 @lenient()
-def init(algorithm: Algorithm, experts: int, dtype: Any = None, rounds: int | None = None) -> State:
+def init(
+    algorithm: Algorithm, experts: int, dtype: Any = None, rounds: int | None = None, **parameters: Array
+) -> State:
     """The state before round 1. A rule that keeps its whole history needs room for `rounds`."""
+    return _init(algorithm, experts, dtype, rounds, parameters)
+
+
+def _init(
+    algorithm: Algorithm, experts: int, dtype: Any, rounds: int | None, parameters: Parameters
+) -> State:
     rule = rule_for(algorithm)
     if rule.keeps_history and rounds is None:
         raise InputError(f"this {algorithm.name} keeps every round, so init needs rounds=")
     prior = jnp.asarray(np.array(algorithm.first_weights(experts), float), dtype or jnp.result_type(float))
-    return rule.init(LOGS, prior, rounds or 0)
+    values = _parameters(algorithm, jnp.ones((), prior.dtype), experts, parameters)
+    return rule.init(rule.safe_space, prior, rounds or 0, values)
+
+
+def _parameters(algorithm: Algorithm, t: Array, experts: int, given: Parameters) -> Parameters:
+    algorithm.require_known(given, algorithm.parameter_names())
+    # One that is given here may have been left out of the algorithm.
+    missing = given.keys() - algorithm.arguments.keys()
+    algorithm = algorithm.given(**{name: algorithm.declarations[name].domain.typical() for name in missing})
+    rule, traced = rule_for(algorithm), {name: jnp.asarray(value, t.dtype) for name, value in given.items()}
+    return rule.replaced(rule.parameters(algorithm, t, experts), traced)
 
 
 @lenient()
 def weights(state: State) -> Array:
     """The weights to play next."""
-    return LOGS.proportions(state.weights)
+    return space_of(state.weights).proportions(state.weights)
 
 
 @lenient()
 def step(algorithm: Algorithm, state: State, losses: Array, **parameters: Array) -> tuple[State, Array]:
     """The state after one round's losses, and the learner's loss in that round."""
     rule, losses = rule_for(algorithm), jnp.asarray(losses, state.t.dtype)
-    values = rule.parameters(algorithm, state.t + 1, len(losses))
-    if unknown := parameters.keys() - set(algorithm.parameter_names()):
-        raise InputError(f"{algorithm.name} has no parameter {min(unknown)}")
-    values |= {name: jnp.asarray(value, losses.dtype) for name, value in parameters.items()}
-    if "epsilon" in parameters and "epsilon" in algorithm.rate_names:
-        values["eta"] = -jnp.log1p(-values["epsilon"])
-    return rule.step(LOGS, state, rule.decay(LOGS, losses, values), values), (weights(state) * losses).sum()
+    space, values = rule.safe_space, _parameters(algorithm, state.t + 1, len(losses), parameters)
+    following = rule.differentiable_step(space, state, rule.decay(space, losses, values), values)
+    return following, (weights(state) * losses).sum()
 
 
 @lenient()
@@ -62,7 +77,8 @@ def scan(algorithm: Algorithm, losses: Array, **parameters: Array) -> tuple[Arra
         following, loss = step(algorithm, state, inputs[0], **inputs[1])
         return following, (weights(state), loss)
 
-    last, (played, suffered) = jax.lax.scan(
-        advance, init(algorithm, experts, losses.dtype, rounds), (losses, by_round)
+    first = _init(
+        algorithm, experts, losses.dtype, rounds, {name: each[0] for name, each in by_round.items()}
     )
+    last, (played, suffered) = jax.lax.scan(advance, first, (losses, by_round))
     return jnp.vstack([played, weights(last)]), suffered, last

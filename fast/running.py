@@ -6,19 +6,26 @@ from typing import Any
 import jax
 import numpy as np
 
-from regretlab.fast import inputs, pallas
-from regretlab.fast.charging import Row
-from regretlab.fast.combining import advance, drive_series, round_numbers, start, with_parameters
-from regretlab.fast.delays import lagged, played_late
-from regretlab.fast.games import Game
-from regretlab.fast.loops import Loop, Rows
-from regretlab.fast.parallel_time import run_in_segments
-from regretlab.fast.rules import rule_for
-from regretlab.fast.spaces import LOGS, PLAIN, Array, Logs
-from regretlab.fast.stretches import groups_of, in_lanes, side_by_side, suffices
-from regretlab.reference.algorithms.base import Algorithm
-from regretlab.reference.notebook import run_html
-from regretlab.reference.row_labels import RowLabels, result_frame
+from regretlab.fast.algorithms import rule_for
+from regretlab.fast.engine.charging import Row
+from regretlab.fast.engine.combining import (
+    advance,
+    drive_series,
+    first_failure,
+    round_numbers,
+    start,
+    with_parameters,
+)
+from regretlab.fast.engine.delays import lagged, played_late
+from regretlab.fast.engine.games import Game
+from regretlab.fast.engine.loops import Loop, Rows
+from regretlab.fast.engine.parallel_time import run_in_segments
+from regretlab.fast.engine.rule import State
+from regretlab.fast.engine.spaces import PLAIN, Array, space_of
+from regretlab.fast.engine.stretches import groups_of, in_lanes, side_by_side, suffices
+from regretlab.reference.datasets.row_labels import RowLabels, result_frame
+from regretlab.reference.protocol.algorithm import Algorithm
+from regretlab.reference.support.notebook import run_html
 
 # A group of series is as wide as this many cells, which keeps a long stretch of it in the cache.
 _CELLS_A_ROW = 256
@@ -63,7 +70,7 @@ def run(
 ) -> Run:
     """Run on a table of losses. Leading axes are a batch, and NaN is a sleeping expert.
 
-    `method` may be "pallas" or "parallel-time", which are meant for a GPU; see docs/performance.md.
+    `method` may be "parallel-time", which is meant for a GPU; see docs/performance.md.
     """
     game = Game.of(losses, None, None, None, blocks, dtype, delay)
     return _finished(algorithm, game, delay, keep_weights, method)
@@ -90,7 +97,7 @@ def combine(
 def _finished(algorithm: Algorithm, game: Game, delay: int, keep_weights: bool, method: str) -> Run:
     game.require_playable(algorithm, rule_for(algorithm), method)
     out = _play(algorithm, game, keep_weights, method) if delay == 1 else _play_late(algorithm, game, delay)
-    out = out._replace(weights=out.weights[..., : len(game.names)] if keep_weights else None)
+    out = out._replace(weights=out.weights if keep_weights else None)
     predictions, losses, weights = jax.tree.map(lambda part: part.reshape(*game.batch, *part.shape[1:]), out)
     by_row = [weights, losses, losses if predictions is None else predictions]
     if game.labels:
@@ -100,13 +107,15 @@ def _finished(algorithm: Algorithm, game: Game, delay: int, keep_weights: bool, 
 
 def _play_late(algorithm: Algorithm, game: Game, delay: int) -> Row:
     rows, prior = game.rows, game.prior(algorithm)
-    position = in_lanes(start(rule_for(algorithm), LOGS, prior), len(rows.cells))
+    rule = rule_for(algorithm)
+    first = start(rule, rule.safe_space, prior, rule.parameters(algorithm, np.array([1]), len(prior)))
+    position = in_lanes(first, len(rows.cells))
     last, held = advance(algorithm, game.charging, position, rows, shows_held=True)
     opens, results = np.append(True, rows.closes[0, :-1]), []
     for index, (cells, outcomes) in enumerate(zip(rows.cells, rows.outcomes, strict=True)):
         late = lagged(np.empty((0, len(prior))), held.weights[index], opens, delay)[0]
-        result = played_late(game.charging, late, cells, outcomes)
-        final = Logs(np).proportions(last.state.weights[:, index])
+        result = played_late(game.charging, late, prior, cells, outcomes)
+        final = space_of(last.state.weights, np).proportions(last.state.weights[:, index])
         results.append(result._replace(weights=np.vstack([result.weights, final])))
     return Row(*(np.array(parts, prior.dtype) for parts in zip(*results, strict=True)))
 
@@ -115,9 +124,6 @@ def _play(algorithm: Algorithm, game: Game, keep_weights: bool, method: str) -> 
     rule, cells, prior = rule_for(algorithm), game.rows.cells, game.prior(algorithm)
     (series, count, experts), rounds = cells.shape, round_numbers(game.rows)
     rows, constants = with_parameters(algorithm, game.rows, rounds)
-    if method == "pallas":
-        widened, prior = pallas.widened(cells, prior)
-        rows = rows._replace(cells=widened)
     out = Row(
         None if game.is_table else np.empty((series, count), cells.dtype),
         np.empty((series, count), cells.dtype),
@@ -125,12 +131,16 @@ def _play(algorithm: Algorithm, game: Game, keep_weights: bool, method: str) -> 
     )
     keep = frozenset(name for name, part in out._asdict().items() if part is not None)
 
+    reached: dict[int, State] = {}
+
     def play(group: slice) -> None:
         own: tuple[Rows, Row] = jax.tree.map(lambda part: part[group], (rows, out))
-        for space in (PLAIN, LOGS):
-            loop = Loop(rule, space, None if game.is_table else game.charging, keep, (), method == "pallas")
-            position = in_lanes(start(rule, space, prior, count * rule.keeps_history), len(own[0].cells))
-            if suffices(loop, drive_series(loop, position, own[0], constants, own[1])).all():
+        for space in (PLAIN, rule.safe_space):
+            loop = Loop(rule, space, None if game.is_table else game.charging, keep)
+            first = start(rule, space, prior, constants, count * rule.keeps_history)
+            carry = drive_series(loop, in_lanes(first, len(own[0].cells)), own[0], constants, own[1])
+            reached[group.start] = carry.position.state
+            if suffices(loop, carry).all():
                 return
             if game.is_table and not np.isfinite(own[0].cells).all():
                 own[1].loss[:] = np.nan
@@ -139,13 +149,14 @@ def _play(algorithm: Algorithm, game: Game, keep_weights: bool, method: str) -> 
     if method == "parallel-time":
         run_in_segments(rule, prior, rows, constants, out)
     else:
-        side_by_side(
-            play, groups_of(series, series if method == "pallas" else max(_CELLS_A_ROW // experts, 1))
-        )
+        side_by_side(play, groups_of(series, max(_CELLS_A_ROW // experts, 1)))
     finite = np.isfinite(out.loss if game.is_table else out.loss[rows.scored]).all()
     if game.is_table and not finite and not np.isfinite(cells).all():
         (game := game.row_by_row()).require_playable(algorithm, rule, method)
         return _play(algorithm, game, keep_weights, method)
     if not finite or (keep_weights and np.isnan(out.weights[:, -1]).any()):
-        raise inputs.overflow(algorithm)
+        failed = ~np.isfinite(out.loss) & (game.is_table or rows.scored)
+        lane = int((failed.any(axis=1) if failed.any() else np.isnan(out.weights[:, -1, 0])).argmax())
+        state = reached.get(max((first for first in reached if first <= lane), default=0))
+        raise rule.error(algorithm, state, first_failure(failed, rounds))  # type: ignore[arg-type]
     return out

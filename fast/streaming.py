@@ -12,19 +12,20 @@ from typing import Any
 import jax
 import numpy as np
 
-from regretlab.fast import combining, inputs, saving
-from regretlab.fast.charging import Charging, Row, charges, combined, on_the_awake
-from regretlab.fast.joining import with_newcomers
-from regretlab.fast.loops import Position, Rows
-from regretlab.fast.rules import rule_for
-from regretlab.fast.rules.base import State
-from regretlab.fast.spaces import Array, Logarithm, Logs, Plain, Space, smallest_safe_weight
-from regretlab.reference import shapes
+from regretlab.fast import saving
+from regretlab.fast.algorithms import rule_for
+from regretlab.fast.engine import arrays, combining
+from regretlab.fast.engine.charging import Charging, Row, charges, combined, on_the_awake
+from regretlab.fast.engine.joining import with_newcomers
+from regretlab.fast.engine.loops import Position, Rows
+from regretlab.fast.engine.rule import State
+from regretlab.fast.engine.spaces import LOGS, Array, Logarithm, Logs, Plain, Space, smallest_safe_weight
 from regretlab.reference.algorithms.auto import Auto
-from regretlab.reference.algorithms.base import Algorithm
+from regretlab.reference.datasets.row_labels import RowLabels
 from regretlab.reference.errors import InputError
-from regretlab.reference.files import replacing
-from regretlab.reference.row_labels import RowLabels
+from regretlab.reference.problems import shapes
+from regretlab.reference.protocol.algorithm import Algorithm
+from regretlab.reference.support.files import replacing
 
 _PLAIN, _LOGS = Plain(np), Logs(np)
 _SAFE_WEIGHT = smallest_safe_weight(np.float64)
@@ -59,11 +60,18 @@ class Forecaster:
         self._varies = any(map(np.ndim, self._parameters.values()))
         # Plain floats, until a weight comes near underflow.
         self._space: Space = _PLAIN
-        self._position = combining.start(
-            self._rule, _PLAIN, inputs.prior_of(self.algorithm, len(self.experts), float)
-        )
+        self._position = self._start(_PLAIN)
+        if np.isnan(self._position.state.weights).any():
+            raise self._rule.error(self.algorithm, self._position.state, 1)
         if self.weights.min() < _SAFE_WEIGHT:
-            self._use_logarithms()
+            self._use_safe_space()
+
+    def _start(self, space: Space) -> Position:
+        return combining.start(self._rule, space, self.prior, self._parameters)
+
+    @property
+    def prior(self) -> Array:
+        return arrays.prior_of(self.algorithm, len(self.experts), float)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_space": self._space is _LOGS, "_functions": None}
@@ -111,7 +119,9 @@ class Forecaster:
                 fed = charges(self._functions, self.charging.gradient, prediction, completed, outcome)
                 pending, pending_rows = pending + fed if pending_rows else fed, float(pending_rows) + 1
                 if not math.isfinite(sum(pending.tolist())):
-                    raise inputs.overflow(self.algorithm)
+                    raise InputError(
+                        "the run left the range of floats: a loss is too large, or is not defined"
+                    )
             if end_block and pending_rows:
                 self._position = Position(self._learned(pending), np.zeros(len(row)), 0.0)
             else:
@@ -124,7 +134,7 @@ class Forecaster:
         if hasattr(forecasts, "columns"):
             outcomes = RowLabels(forecasts, len(rows)).aligned(outcomes, "the outcomes")
         observed = (
-            [None] * len(rows) if outcomes is None else inputs.as_outcomes(outcomes, (len(rows),)).tolist()
+            [None] * len(rows) if outcomes is None else arrays.as_outcomes(outcomes, (len(rows),)).tolist()
         )
         try:
             for number, (row, outcome) in enumerate(zip(rows, observed, strict=True), 1):
@@ -136,24 +146,21 @@ class Forecaster:
     def joined_by(self, newcomers: Sequence[str]) -> Forecaster:
         """A forecaster with these experts too. Each starts with the average weight and prior of the others."""
         wider = copy.copy(self)
-        wider._use_logarithms()
+        wider._use_safe_space()
         wider.algorithm, wider.experts = (
             self.algorithm.with_newcomers(len(newcomers)),
             (*self.experts, *newcomers),
         )
         shapes.require_distinct(wider.experts)
-        starts = (
-            combining.start(self._rule, _LOGS, inputs.prior_of(each.algorithm, len(each.experts), float))
-            for each in (self, wider)
-        )
-        wider._position = with_newcomers(wider._position, *starts)
+        starts = self._start(wider._space).state, wider._start(wider._space).state
+        wider._position = with_newcomers(self._rule, wider._position, starts, self._parameters)
         return wider
 
     def _predicted(self, row: Array, complete: bool) -> Array:
         weights = self._position.state.weights
         if complete:
             return combined(self._space.played(weights), row)
-        return combined(*on_the_awake(self._space, weights, row))
+        return combined(*on_the_awake(self._space, weights, self._position.state.prior, row))
 
     def _learned(self, losses: Array) -> State:
         parameters, rule, space = self._parameters, self._rule, self._space
@@ -163,14 +170,18 @@ class Forecaster:
         state = rule.step(space, self._position.state, rule.decay(space, losses, parameters), parameters)
         least = np.minimum.reduce(space.raw(state.weights))
         if math.isnan(least):
-            raise inputs.overflow(self.algorithm)
-        if space is _PLAIN and least < _SAFE_WEIGHT:
-            self._use_logarithms()
+            raise rule.error(self.algorithm, state, self.rounds + 2)
+        if least < _SAFE_WEIGHT and self._may_underflow:
+            self._use_safe_space()
             return self._learned(losses)
         return state
 
-    def _use_logarithms(self) -> None:
-        if self._space is _PLAIN:
+    @property
+    def _may_underflow(self) -> bool:
+        return self._space is _PLAIN and self._rule.safe_space == LOGS
+
+    def _use_safe_space(self) -> None:
+        if self._may_underflow:
             state = self._position.state
             masses = {name: getattr(state, name) for name in ("weights", "prior", "memory")}
             state = state._replace(**jax.tree.map(lambda mass: Logarithm(np.log(mass)), masses))
@@ -183,7 +194,7 @@ class Forecaster:
             raise InputError("this forecaster's loss takes no outcome")
         if isinstance(outcome, float) and not math.isinf(outcome):
             return outcome
-        return float(inputs.as_outcomes([outcome], (1,))[0])
+        return float(arrays.as_outcomes([outcome], (1,))[0])
 
     def _row(self, forecasts: Any) -> tuple[Array, bool]:
         """The forecasts in the experts' order, and whether none is missing."""
@@ -192,14 +203,14 @@ class Forecaster:
         try:
             row = np.array(forecasts, float)
         except (TypeError, ValueError, OverflowError):
-            row = inputs.as_floats([list(forecasts)])[0][0]
+            row = arrays.as_floats([list(forecasts)])[0][0]
         if row.shape != (len(self.experts),):
             raise InputError(
                 f"expected one forecast for each of {len(self.experts)} experts, not {row.shape}"
             )
         if math.isfinite(sum(row.tolist())):
             return row, True
-        inputs.require_finite(row[None], self.experts)
+        arrays.require_finite(row[None], self.experts)
         return row, False
 
     def _in_order(self, forecasts: Mapping[Any, Any]) -> list[Any]:
@@ -214,15 +225,15 @@ class Forecaster:
     @classmethod
     def from_json(cls, saved: Any, algorithm: Algorithm | None = None, loss: Any = None) -> Forecaster:
         """A state names a user's own rule or loss function, but never holds its code: pass it again."""
-        stored = saving.Stored.of(saved)
+        stored = saving.SavedForecaster.of(saved)
         forecaster = cls(
-            stored.algorithm(algorithm and algorithm.among(stored.experts)),
+            stored.its_algorithm(algorithm and algorithm.among(stored.experts)),
             stored.experts,
-            loss=stored.loss(loss),
+            loss=stored.its_loss(loss),
             gradient=stored.gradient,
         )
         if not stored.is_plain:
-            forecaster._use_logarithms()
+            forecaster._use_safe_space()
         forecaster._position = stored.position(forecaster._position, forecaster._rule.keeps_history)
         return forecaster
 
@@ -248,7 +259,7 @@ def _is_block(forecasts: Any) -> bool:
 def _rows_of(block: Any) -> list[Any]:
     if not hasattr(block, "columns"):
         return list(block)
-    cells, names = inputs.as_floats(block)
+    cells, names = arrays.as_floats(block)
     return [dict(zip(names, row, strict=True)) for row in cells.tolist()]
 
 
@@ -271,7 +282,7 @@ def extend(
         ]
         return Row(*(np.concatenate(parts) for parts in zip(*rows, strict=True)))
     for forecaster in forecasters:
-        forecaster._use_logarithms()
+        forecaster._use_safe_space()
     together = jax.tree.map(
         lambda *parts: np.stack(parts, axis=-1), *(each._position for each in forecasters)
     )

@@ -9,20 +9,18 @@ from typing import Any
 import jax
 import numpy as np
 
-from regretlab.fast import inputs, pallas
-from regretlab.fast.charging import Row
-from regretlab.fast.combining import round_numbers, start, with_parameters
-from regretlab.fast.games import Game
-from regretlab.fast.loops import Lanes, Loop, Rows
-from regretlab.fast.rules import rule_for
-from regretlab.fast.rules.base import as_float
-from regretlab.fast.spaces import LOGS, PLAIN, Array, Space
-from regretlab.fast.stretches import drive, groups_of, in_lanes, side_by_side, suffices
-from regretlab.reference.algorithms import family as family_named
-from regretlab.reference.algorithms.base import Algorithm
-from regretlab.reference.algorithms.generalized_share import GeneralizedShare
+from regretlab.fast.algorithms import rule_for
+from regretlab.fast.engine.charging import Row
+from regretlab.fast.engine.combining import round_numbers, start, with_parameters
+from regretlab.fast.engine.games import Game
+from regretlab.fast.engine.loops import Lanes, Loop, Position, Rows
+from regretlab.fast.engine.rule import as_float
+from regretlab.fast.engine.spaces import PLAIN, Array, Space
+from regretlab.fast.engine.stretches import drive, groups_of, in_lanes, side_by_side, suffices
 from regretlab.reference.errors import InputError
-from regretlab.reference.formula import expression
+from regretlab.reference.formulas.parsing import expression
+from regretlab.reference.protocol.algorithm import Algorithm
+from regretlab.reference.protocol.family import Family
 
 # A group of runs holds about this many weights, which keeps their state in the fastest cache.
 _WEIGHTS_A_GROUP = 2560
@@ -46,41 +44,29 @@ def sweep(
     gradient: bool | None = None,
     blocks: Any = None,
     allow_wild: bool = False,
-    method: str = "scan",
     **parameters: Any,
 ) -> Sweep:
     """The total loss at every combination of the listed values. With `outcomes`, the cells are forecasts."""
-    family = family_named(family) if isinstance(family, str) else family
+    family = Family.of(family)
     axes = {
         name: list(np.asarray(value, object) if hasattr(value, "__array__") else value)
         for name, value in parameters.items()
         if name != "prior" and np.array(value, object).ndim
     }
-    if unknown := (axes.keys() - set(family.parameter_names())) | (
-        parameters.keys() - set(family.argument_names())
-    ):
-        raise InputError(f"{family.name} has no parameter {min(unknown)} to sweep")
+    family.template.require_known(parameters, family.template.argument_names())
+    if unknown := axes.keys() - set(family.template.parameter_names()):
+        raise InputError(f"{family.label} has no parameter {min(unknown)} to sweep")
     if empty := [name for name, values in axes.items() if not values]:
         raise InputError(f"{empty[0]} lists no values")
-    make = family.given if isinstance(family, GeneralizedShare) else family
-    build = partial(make, **parameters | {name: values[0] for name, values in axes.items()})
-    try:
-        algorithm = build()
-    except TypeError:
-        raise InputError(f"{family.name} needs values for {', '.join(family.parameter_names())}") from None
+    build = partial(family.build, **parameters | {name: values[0] for name, values in axes.items()})
+    algorithm = build()
     game = Game.of(losses, outcomes, loss, gradient, blocks, allow_wild=allow_wild)
     game = game.row_by_row() if game.is_table and not np.isfinite(game.rows.cells.sum()) else game
-    if method == "parallel-time":
-        raise InputError("a sweep is parallel over its grid already; use the method 'scan' or 'pallas'")
-    game.require_playable(algorithm, rule_for(algorithm), method)
+    game.require_playable(algorithm, rule_for(algorithm), "scan")
     totals = [
-        _Grid(
-            build, axes, game, jax.tree.map(lambda part, index=index: part[index], game.rows), method
-        ).totals()
+        _Grid(build, axes, game, jax.tree.map(lambda part, index=index: part[index], game.rows)).totals()
         for index in range(len(game.rows.cells))
     ]
-    if not np.isfinite(totals).all():
-        raise inputs.overflow(algorithm)
     shown = {name: _as_axis(name, values) for name, values in axes.items()}
     return Sweep(shown, np.reshape(totals, (*game.batch, *map(len, axes.values()))))
 
@@ -97,15 +83,15 @@ class _Grid:
     """One series. The grid is laid out as its rates by all its other settings."""
 
     def __init__(
-        self, build: Callable[..., Algorithm], axes: dict[str, list[Any]], game: Game, rows: Rows, method: str
+        self, build: Callable[..., Algorithm], axes: dict[str, list[Any]], game: Game, rows: Rows
     ) -> None:
         algorithm, rounds = build(), round_numbers(rows)
-        self.rule, self.game, self.in_pallas = rule_for(algorithm), game, method == "pallas"
+        self.algorithm, self.rule, self.game = algorithm, rule_for(algorithm), game
         self.rows, self.constants = with_parameters(algorithm, rows, rounds)
         self.prior, self.shape = game.prior(algorithm), tuple(map(len, axes.values()))
         # For each side, the parameters that differ along it, with their lanes last.
         self.sides: tuple[dict[str, Array], ...] = ({}, {})
-        on_side = [int(self.in_pallas or name in self.rule.rates) for name in axes]
+        on_side = [int(name in self.rule.rates) for name in axes]
         self.order = np.argsort(on_side, kind="stable")
         self.sizes = [
             math.prod(size for size, own in zip(self.shape, on_side, strict=True) if own == side)
@@ -123,15 +109,12 @@ class _Grid:
                     values = np.stack([setting[derived] for setting in settings], axis=-1)
                     if derived == name or (values != values[..., :1]).any():
                         self.sides[side][derived] = values[..., place]
-        if self.in_pallas:
-            widened, self.prior = pallas.widened(rows.cells, self.prior)
-            self.rows = self.rows._replace(cells=widened)
 
     def totals(self) -> Array:
         totals, safe = self._block(PLAIN, [np.arange(size) for size in self.sizes])
         if not safe.all():  # most often a single line of the grid, such as alpha = 0
             lines = [np.flatnonzero(~safe.all(axis=1 - side)) for side in (0, 1)]
-            totals[np.ix_(*lines)] = self._block(LOGS, lines)[0]
+            totals[np.ix_(*lines)] = self._block(self.rule.safe_space, lines)[0]
         return totals.reshape([self.shape[axis] for axis in self.order]).transpose(np.argsort(self.order))
 
     def _block(self, space: Space, lines: list[Array]) -> tuple[Array, Array]:
@@ -144,7 +127,7 @@ class _Grid:
                 space, [each[span] for each, span in zip(lines, group, strict=True)]
             )
 
-        whole = self.in_pallas or self.rows.cells.size * totals.size < _CELLS_WORTH_A_THREAD
+        whole = self.rows.cells.size * totals.size < _CELLS_WORTH_A_THREAD
         lanes = (
             totals.size if whole else max(min(_WEIGHTS_A_GROUP // len(self.prior), -(-totals.size // 2)), 1)
         )
@@ -165,14 +148,26 @@ class _Grid:
             None if self.game.is_table else self.game.charging,
             frozenset(),
             lanes,
-            self.in_pallas and bool(lanes),
         )
-        position = start(self.rule, space, self.prior, len(self.rows.cells) * self.rule.keeps_history)
-        position = in_lanes(position, *(len(lines[side]) for side in sides))
+        position = self._start(space, constants, [len(lines[side]) for side in sides])
         carry = drive(loop, position, self.rows._replace(varying=varying), constants, Row(None, None, None))
         results = carry.total_loss, suffices(loop, carry)
+        if not np.isfinite(results[0][results[1]]).all():
+            raise self.rule.error(self.algorithm, carry.position.state)
         totals, safe = (
             np.reshape(each.T if sides == [1, 0] else each, (len(lines[0]), len(lines[1])))
             for each in results
         )
         return totals, safe
+
+    def _start(self, space: Space, constants: dict[str, Array], sizes: list[int]) -> Position:
+        if self.rule.starts_alike or not sizes:
+            room = len(self.rows.cells) * self.rule.keeps_history
+            return in_lanes(start(self.rule, space, self.prior, self.constants, room), *sizes)
+        # Such a rule shares no exponentials, so its grid is one line.
+        lanes = (
+            {name: value[lane] if np.ndim(value) else value for name, value in constants.items()}
+            for lane in range(sizes[0])
+        )
+        starts = (start(self.rule, space, self.prior, each) for each in lanes)
+        return jax.tree.map(lambda *parts: np.stack(parts, axis=-1), *starts)  # type: ignore[no-any-return]

@@ -20,6 +20,10 @@ SWITCHING_CELLS = 200_000_000
 # rounds x bits of one weight, for a run in exact rationals that nobody asked for by name
 RATIONAL_BITS = 20_000_000
 PRECISION_BITS = 2**16
+# cells x bits of precision, past which an algorithm whose balls keep widening has its state rounded
+UNROUNDED_BITS = 2**27
+# bits of one fraction in such an algorithm, when a run in exact rationals is asked for
+FRACTION_BITS = 2**20
 
 
 class LimitError(InputError):

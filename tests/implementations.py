@@ -141,9 +141,9 @@ def time_varying(losses, *, eta, alpha):
 
 def auto_by_fast(losses):
     from regretlab import fast
-    from regretlab.reference.algorithms import family
+    from regretlab.reference.algorithms import built_in
 
-    return fast.run(family("auto")(), losses).weights
+    return fast.run(built_in("auto")(), losses).weights
 
 
 FLOAT32 = {"dtype": "float32"}

@@ -8,11 +8,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from regretlab.reference import algorithms, theorems
-from regretlab.reference.algorithms.base import Algorithm
+from regretlab.reference import theorems
 from regretlab.reference.algorithms.generalized_share import GeneralizedShare
 from regretlab.reference.claims import Claim
 from regretlab.reference.errors import InputError
+from regretlab.reference.protocol.algorithm import Algorithm
+from regretlab.reference.protocol.family import Family
+from regretlab.reference.support.source_lines import failing_line
 
 
 def names_a_file(text: str) -> bool:
@@ -47,7 +49,9 @@ def load(reference: str, *, stays_imported: bool = False) -> Any:
             exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
     except (Exception, SystemExit) as error:
         stays_imported = False
-        raise InputError(f"{file} failed to load: {type(error).__name__}: {error}") from error
+        raise InputError(
+            f"{file} failed to load{failing_line(error)}: {type(error).__name__}: {error}"
+        ) from error
     finally:
         if earlier is not None:
             sys.modules[module.__name__] = earlier
@@ -68,18 +72,16 @@ def _is_free(name: str, path: Path, in_package: bool) -> bool:
     return False
 
 
-def family(text: str) -> type[Algorithm] | GeneralizedShare:
-    """A built-in algorithm by name, or a user's mixing function, `GeneralizedShare` or subclass."""
+def family(text: str) -> Family:
+    """A built-in algorithm by name; or a user's class, an instance of one, or a mixing function."""
     if not names_a_file(text):
-        return algorithms.family(text)
+        return Family.of(text)
     found = load(text)
-    if isinstance(found, GeneralizedShare) or (isinstance(found, type) and issubclass(found, Algorithm)):
-        return found
+    if isinstance(found, Algorithm) or (isinstance(found, type) and issubclass(found, Algorithm)):
+        return Family.of(found)
     if not callable(found) or isinstance(found, type):
-        raise InputError(
-            f"{text} must be a mixing function, a GeneralizedShare or a subclass of an algorithm"
-        )
-    return GeneralizedShare(found)
+        raise InputError(f"{text} must be a subclass of Algorithm, an instance of one, or a mixing function")
+    return Family.of(GeneralizedShare(found))
 
 
 def claim(text: str) -> Claim:

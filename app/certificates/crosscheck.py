@@ -7,18 +7,19 @@ from typing import Any
 import numpy as np
 
 from regretlab.certificates.findings import Objections
-from regretlab.certificates.notation import Json, comparator_of
-from regretlab.reference.caching import cached_property
+from regretlab.certificates.notation import read_comparator
+from regretlab.reference.arithmetic.numbers import Floats
 from regretlab.reference.claims import Evidence
-from regretlab.reference.comparator import Comparator
-from regretlab.reference.evaluation import evaluate
-from regretlab.reference.feedback import feed
-from regretlab.reference.learner import Trace, normalised, trace
-from regretlab.reference.losses import LINEAR, x
-from regretlab.reference.numbers import Floats
-from regretlab.reference.problem import Problem, as_numbers
-from regretlab.reference.shapes import Array
-from regretlab.verify.logs import WeightLog
+from regretlab.reference.comparators.comparator import Comparator
+from regretlab.reference.formulas.evaluation import evaluate
+from regretlab.reference.problems.loss_functions import LINEAR, x
+from regretlab.reference.problems.problem import Problem, as_numbers
+from regretlab.reference.problems.shapes import Array
+from regretlab.reference.simulation.feedback import feed
+from regretlab.reference.simulation.tracing import Trace, normalised, trace
+from regretlab.reference.support.caching import cached_property
+from regretlab.reference.support.stored_json import Json
+from regretlab.verify.audits.logs import WeightLog
 
 
 class Crosscheck:
@@ -46,7 +47,7 @@ class Crosscheck:
 
         observe = None if self.problem.is_plain or self.log else score
         algorithm, losses = self.evidence.algorithm, self.evidence.losses
-        return trace(algorithm, losses, self.numbers, observe=observe, keep_states=self.rounds_kept), parts
+        return trace(algorithm, losses, self.numbers, observe=observe, keep_rounds=self.rounds_kept), parts
 
     @property
     def trace(self) -> Trace:
@@ -81,10 +82,10 @@ class Crosscheck:
         fed = as_numbers(feed(self.evidence.algorithm, problem, logged).by_row, numbers)
         return np.add.reduceat((weights * fed).sum(axis=1), problem.starts)
 
-    def weights_around(self, row: int) -> tuple[Array, Array, Array]:
+    def weights_around(self, row: int) -> tuple[Array, Array, Array | None]:
         """p_t, p_{t+1} and v_t for the round in this row, which must be among `cell_rounds`."""
-        now, following = (self.trace.states[t] for t in (row + 1, row + 2))
-        return now.x / now.x.sum(), following.x / following.x.sum(), now.y / now.y.sum()
+        (now, pre_weights), (following, _) = (self.trace.in_round[t] for t in (row + 1, row + 2))
+        return now, following, pre_weights
 
     @cached_property
     def nonconvex_round(self) -> int | None:
@@ -119,7 +120,8 @@ class Crosscheck:
         return bool(np.all(eta * slope**2 <= curvature * (1 + numbers.number(self.noise))))
 
     def _losses_of(self, weights: Array, rows: slice) -> Array:
-        forecasts = self.problem.combined(weights, self.numbers, rows)
+        awake = self.problem.on_the_awake(weights, self.evidence.algorithm.prior, self.numbers, rows)
+        forecasts = self.problem.combined(awake, self.numbers, rows)
         return np.asarray(self.problem.loss_of(forecasts, self.numbers, rows)[:, 0])
 
     def regret(self, comparator: Comparator, by_round: Array | None = None) -> Fraction:
@@ -154,7 +156,7 @@ class Crosscheck:
         losses = self.evidence.losses
         stretch = {"first": recorded.get("first", 1), "last": recorded.get("last", losses.rounds)}
         segments = recorded["path"] if name == "shifting" else [{"expert": recorded["expert"], **stretch}]
-        return comparator_of(segments, losses)
+        return read_comparator(segments, losses)
 
     def _outside_class(self, name: str, recorded: Json, comparator: Comparator) -> str | None:
         cells, totals = self.problem.cells, comparator.totals(self.evidence.losses)

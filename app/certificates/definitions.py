@@ -15,14 +15,15 @@ import numpy as np
 import sympy
 
 from regretlab.certificates.crosscheck import Crosscheck, exactly
-from regretlab.reference.caching import cached_property
 from regretlab.reference.claims import Bound, BudgetedBound, Claim, RoundInequality
+from regretlab.reference.claims.evidence import in_units_of
 from regretlab.reference.claims.loss_classes import ANY_RANGE, BINARY
 from regretlab.reference.claims.notation import COMPARATOR_LETTERS, in_words
-from regretlab.reference.comparator import Comparator
+from regretlab.reference.comparators.comparator import Comparator
 from regretlab.reference.errors import InputError
-from regretlab.reference.evaluation import ROUNDS, extended_value, is_infinite, lift
-from regretlab.reference.shapes import Array
+from regretlab.reference.formulas.evaluation import ROUNDS, extended_value, is_infinite
+from regretlab.reference.problems.shapes import Array
+from regretlab.reference.support.caching import cached_property
 from regretlab.reference.symbols import letters_of, symbol
 from regretlab.reference.theorems.corollary_2 import WindowBound
 from regretlab.reference.theorems.discounted import DiscountBound
@@ -68,9 +69,9 @@ class Instance:
         if self.scale != 1:
             named = {letter.removesuffix("[]") for letter in claim.letters}
             is_theorem = claim.losses.kind == ANY_RANGE and claim.is_catalogued
-            if not (is_theorem or algorithm.follows_scale):
+            if not (is_theorem or algorithm.ignores_scale):
                 yield f"{algorithm.label} is not known to play the same weights on rescaled losses"
-            if algorithm.rate_names and not named & algorithm.rate_names:
+            if algorithm.unnamed_rates(named):
                 yield "it does not name the rate, which rescaling the losses changes"
         lows, highs = (
             self._loss(ends, slice(None)) for ends in (losses.floors, losses.numerators.max(axis=1))
@@ -112,17 +113,10 @@ class Instance:
     @cached_property
     def _values(self) -> dict[str, Any]:
         evidence, numbers = self.run.evidence, self.run.numbers
-        algorithm, scale = evidence.algorithm, numbers.number(self.scale)
-        values = {name: extended_value(value, {}, numbers) for name, value in algorithm.parameters().items()}
-        if "eta" in values:
-            values["eta"] *= self.scale if isinstance(values["eta"], Fraction) else scale
-        if "epsilon" in algorithm.rate_names and self.scale != 1:
-            values["epsilon"] = 1 - (1 - lift(values["epsilon"], numbers)) ** scale
+        values = in_units_of(self.scale, evidence.algorithm, self.run.trace, numbers)
         if evidence.curvature and (self.claim.exp_concave or "delta" not in values):
             values["delta"] = evidence.curvature.discrepancy / self.scale
-        for name, sequence in self.run.trace.sequences.items():
-            values[f"{name}[]"] = sequence * {"eta": scale, "scale": 1 / scale}.get(name, 1)
-        values |= self.run.trace.measured | {"d": evidence.losses.experts, "T": evidence.losses.rounds}
+        values |= {"d": evidence.losses.experts, "T": evidence.losses.rounds}
         question = evidence.question
         budget = (
             question.discount.budget
@@ -197,9 +191,10 @@ class Instance:
 
     def _bound(self, comparator: Comparator, totals: dict[str, Any]) -> Any:
         """Under a prior, the formula is taken on each expert's part, and its value at u = 0 is counted once."""
-        prior, u = self.run.evidence.algorithm.prior, comparator.mass.numerators
+        prior = self.run.evidence.algorithm.first_weights(self.run.evidence.losses.experts)
+        u = comparator.mass.numerators
         used = np.flatnonzero(u.any(axis=0)).tolist()
-        if len(set(prior or ())) < 2 or not used or "d" not in letters_of(self.claim.bound):
+        if len(set(prior)) < 2 or not used or "d" not in letters_of(self.claim.bound):
             value = self._value(self.claim.bound, totals)
         else:
             parts = [
@@ -228,15 +223,24 @@ class Instance:
         cells = self.run.evidence.losses.numerators[row]
         losses = numbers.number(self._loss(cells, row))
         now, following, pre_weights = self.run.weights_around(row)
-        rates = self._values["eta[]"][row : row + 2] if "eta[]" in self._values else [self._values["eta"]] * 2
-        updated = now ** (rates[1] / rates[0]) * numbers.exp(-rates[1] * losses)
+        of_the_update = {}
+        if pre_weights is not None:
+            rates = (
+                self._values["eta[]"][row : row + 2] if "eta[]" in self._values else [self._values["eta"]] * 2
+            )
+            updated = now ** (rates[1] / rates[0]) * numbers.exp(-rates[1] * losses)
+            of_the_update = {
+                "v_jt": pre_weights[expert],
+                "v_next": updated[expert] / updated.sum(),
+                "N_t": updated.sum(),
+            }
         learner = (self.run.own_losses if claim.exp_concave else self.run.linear_losses)[row]
         above_expert = learner - numbers.number(
             Fraction(int(cells[expert]), self.run.evidence.losses.denominator)
         )
         letters = {
-            **{"p_jt": now[expert], "p_next": following[expert], "v_jt": pre_weights[expert]},
-            **{"v_next": updated[expert] / updated.sum(), "N_t": updated.sum(), "l_jt": losses[expert]},
+            **{"p_jt": now[expert], "p_next": following[expert], "l_jt": losses[expert]},
+            **of_the_update,
             **{
                 "lhat_t": losses[expert] + above_expert / numbers.number(self.scale),
                 "t": row + 1,

@@ -5,9 +5,10 @@ from enum import Enum, auto
 from fractions import Fraction
 from typing import Any
 
-from regretlab.certificates.notation import Json, expect, rational
+from regretlab.certificates.notation import rational
 from regretlab.reference.claims import Verdict
-from regretlab.verify.results import Audit, as_json
+from regretlab.reference.support.stored_json import Json
+from regretlab.verify.audits.results import Audit, as_json
 
 _FINDINGS = (
     "rounds",
@@ -106,7 +107,7 @@ class Objections:
 
 
 def ends(enclosure: Json) -> tuple[Fraction, Fraction]:
-    return rational(expect(dict, enclosure)["lo"]), rational(enclosure["hi"])
+    return rational(enclosure["lo"]), rational(enclosure["hi"])
 
 
 def _is_enclosure(value: Any) -> bool:

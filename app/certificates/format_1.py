@@ -14,11 +14,11 @@ from regretlab.certificates import witnesses
 from regretlab.certificates.crosscheck import Crosscheck
 from regretlab.certificates.definitions import Instance
 from regretlab.certificates.findings import Objections
-from regretlab.certificates.notation import Json
 from regretlab.reference.claims import Bound, Claim, Evidence, Verdict
 from regretlab.reference.claims.loss_classes import LossClass
-from regretlab.reference.comparator import Comparator
-from regretlab.verify.verdicts import judge
+from regretlab.reference.comparators.comparator import Comparator
+from regretlab.reference.support.stored_json import Json
+from regretlab.verify.audits.verdicts import judge
 
 
 @dataclass(frozen=True)

@@ -4,33 +4,28 @@ import hashlib
 import json
 import re
 from fractions import Fraction
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from flint import fmpz
 
-from regretlab.reference import limits, shapes
-from regretlab.reference.comparator import Comparator
+from regretlab.certificates.schema import (
+    SegmentRecord,
+    TableRecord,
+)
+from regretlab.reference import limits
+from regretlab.reference.arithmetic.exact import fraction
+from regretlab.reference.comparators.comparator import Comparator
 from regretlab.reference.errors import InputError
-from regretlab.reference.exact import fraction
-from regretlab.reference.paths import Stretch
-from regretlab.reference.shapes import Array
-from regretlab.reference.table import Table
+from regretlab.reference.problems import shapes
+from regretlab.reference.problems.shapes import Array
+from regretlab.reference.problems.table import Table
+from regretlab.reference.support.stored_json import Json, validated
+from regretlab.verify.audits.results import Segment, comparator_of
 
-Json = dict[str, Any]
-Kind = TypeVar("Kind")
+MALFORMED = "a part is missing or malformed"
 MARK, FORMAT = "regretlab-certificate", 2
 _SPELLED_OUT = re.compile(r"(-?[0-9]+)(?:\.([0-9]+)|/([1-9][0-9]*))?")
-
-
-def expect(kind: type[Kind], value: Any) -> Kind:
-    if type(value) is not kind:
-        raise InputError(f"{value!r:.40} stands where {kind.__name__} is expected")
-    return value
-
-
-def texts(values: Any) -> tuple[str, ...]:
-    return tuple(expect(str, each) for each in expect(list, values))
 
 
 def spell(number: Fraction | int) -> str:
@@ -41,7 +36,7 @@ def spell(number: Fraction | int) -> str:
 
 def rational(text: Any) -> Fraction:
     """A number that is spelled out may be as long as it likes. Any other is under the usual limits."""
-    match = _SPELLED_OUT.fullmatch(expect(str, text))
+    match = _SPELLED_OUT.fullmatch(text)
     if not match:
         return fraction(text)
     whole, places, bottom = match.groups("")
@@ -60,40 +55,36 @@ def with_gaps(cells: Array, table: Table) -> Array:
     return np.where(table.present, cells, np.array(None))
 
 
-def write_table(table: Table) -> Json:
+def write_table(table: Table) -> TableRecord:
     """The denominator is kept as it is, because the grid for rounding is defined by it."""
     spelled = np.frompyfunc(spell, 1, 1)(table.numerators.astype(object))
-    return {
-        "names": list(table.names),
-        "denominator": spell(table.denominator),
-        "relative_error": spell(table.relative_error),
-        "numerators": with_gaps(spelled, table).tolist(),
-    }
+    return TableRecord(
+        list(table.names),
+        spell(table.denominator),
+        spell(table.relative_error),
+        with_gaps(spelled, table).tolist(),
+    )
 
 
-def read_table(record: Json) -> Table:
-    names, rows = texts(record["names"]), expect(list, record["numerators"])
+def read_table(record: TableRecord) -> Table:
+    names, rows = tuple(record.names), record.numerators
     shapes.require_rounds_and_experts((len(rows), len(names)))
     limits.require_within(len(rows) * len(names), limits.CELLS, "the number of cells")
-    if len(set(names)) < len(names) or any(len(expect(list, row)) != len(names) for row in rows):
+    if len(set(names)) < len(names) or any(len(row) != len(names) for row in rows):
         raise InputError("a table needs distinct names, and in every row a cell for each")
     cells = np.array([[0 if cell is None else _integer(cell) for cell in row] for row in rows], object)
     missing = np.array([[cell is None for cell in row] for row in rows])
-    denominator, error = _integer(record["denominator"]), rational(record["relative_error"])
+    denominator, error = _integer(record.denominator), rational(record.relative_error)
     if denominator < 1 or error < 0:
         raise InputError("a table needs a positive denominator, and a relative error of at least 0")
     return Table(cells, denominator, names, missing, error)
 
 
-def comparator_of(segments: Any, losses: Table) -> Comparator:
-    stretches = []
-    for segment in expect(list, segments):
-        first, last = expect(int, segment["first"]), expect(int, segment["last"])
-        mass = rational(segment.get("mass", "1"))
-        if segment["expert"] not in losses.names or not 1 <= first <= last <= losses.rounds or mass <= 0:
-            raise InputError(f"{segment!r:.120} is no stretch of a comparator on this table")
-        stretches.append((Stretch(losses.names.index(segment["expert"]), first, last), mass))
-    return Comparator.of_stretches(stretches, losses)
+def read_comparator(segments: Any, losses: Table) -> Comparator:
+    records = validated(segments, list[SegmentRecord], MALFORMED)
+    return comparator_of(
+        (Segment(each.expert, each.first, each.last, rational(each.mass)) for each in records), losses
+    )
 
 
 def digest(question: Json) -> str:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,19 +13,22 @@ from regretlab.certificates import format_1, witnesses
 from regretlab.certificates.crosscheck import Crosscheck
 from regretlab.certificates.definitions import Instance
 from regretlab.certificates.findings import Objections, Weight, write_findings
-from regretlab.certificates.notation import FORMAT, MARK, Json, digest, expect, rational
-from regretlab.certificates.questions import Question, read_question
+from regretlab.certificates.notation import FORMAT, MALFORMED, MARK, digest, rational
+from regretlab.certificates.questions import read_question
 from regretlab.certificates.sources import MissingFileError, Supplied
 from regretlab.reference import limits
-from regretlab.reference.claims import Claim, Evidence, RoundInequality, Verdict
-from regretlab.reference.comparator import Comparator
+from regretlab.reference.arithmetic.precision import working_precision
+from regretlab.reference.claims import Claim, RoundInequality, Verdict
+from regretlab.reference.comparators.comparator import Comparator
 from regretlab.reference.errors import InputError
-from regretlab.reference.exit_status import NOTHING_WRONG, SOMETHING_WRONG, UNDECIDED
-from regretlab.reference.precision import working_precision
-from regretlab.reference.wording import count, printable
-from regretlab.verify import results
-from regretlab.verify.auditing import audit
-from regretlab.verify.results import Audit
+from regretlab.reference.protocol.family import Family
+from regretlab.reference.support.exit_status import NOTHING_WRONG, SOMETHING_WRONG, UNDECIDED
+from regretlab.reference.support.stored_json import Json, validated
+from regretlab.reference.support.wording import count, printable
+from regretlab.verify.audits import results
+from regretlab.verify.audits.auditing import answer
+from regretlab.verify.audits.question import AuditQuestion
+from regretlab.verify.audits.results import Audit
 
 # Enough to see past the recorded ends, and few enough for the grid that the run is rounded to.
 _MORE_DIGITS = 12
@@ -99,7 +103,7 @@ def recheck(
                 raise InputError(f"{certificate}: {prefix}{error}") from None
             result.faults.append(f"{prefix}{error}")
         except _MALFORMED as error:
-            result.faults.append(f"{prefix}a part is missing or malformed ({error!r:.200})")
+            result.faults.append(f"{prefix}{MALFORMED} ({error!r:.200})")
     return result
 
 
@@ -128,12 +132,13 @@ def _load(path: Path, result: Recheck) -> Json:
 def _check_entry(entry: Json, document: Json, supplied: Supplied, prefix: str, result: Recheck) -> None:
     if entry.keys() != {"question", "findings"}:
         raise InputError("an audit has the keys question and findings")
-    kind, recorded = document["kind"], expect(dict, entry["findings"])
-    question = read_question(entry["question"], supplied, document[MARK], recorded)
-    found = _objections(question, recorded, min(question.digits + _MORE_DIGITS, limits.DIGITS))
+    kind, version, recorded = document["kind"], document[MARK], validated(entry["findings"], Json, MALFORMED)
+    family, question = read_question(entry["question"], supplied, version, recorded)
+    objections_at = partial(_objections, family, question, version, recorded)
+    found = objections_at(min(question.digits + _MORE_DIGITS, limits.DIGITS))
     if any(weight != Weight.REFUTED for weight, _ in found.values()):
         # What hangs on the precision stands if a recomputation to its own digits certifies it.
-        again = _objections(question, recorded, question.digits)
+        again = objections_at(question.digits)
         found = {place: each for place, each in found.items() if each[0] == Weight.REFUTED or place in again}
     for place, (weight, text) in found.items():
         listed = result.doubts if weight == Weight.UNCONFIRMED else result.faults
@@ -156,58 +161,46 @@ def _summary(question: Json, findings: Json) -> str:
     return f"{question['title']}: " * bool(question["title"]) + "; ".join(filter(None, parts))
 
 
-@dataclass(frozen=True, eq=False)
-class _Onlooker(Claim):
-    """States nothing, and keeps the run that the audit shows to its claims."""
-
-    seen: dict[str, Evidence] = field(default_factory=dict)
-
-    def instance(self, evidence: Evidence) -> str:
-        self.seen["run"] = evidence
-        return "it only looks on"
-
-
-def _repeat(question: Question, digits: int) -> tuple[Audit, Evidence]:
-    onlooker = _Onlooker("onlooker", 0)
-    claims = question.claims if question.version > 1 else map(format_1.as_judged, question.claims)
-    fresh = audit(
-        question.recipe, question.problem, claims=[*claims, onlooker], digits=digits, **question.options
+def _objections(
+    family: Family, question: AuditQuestion, version: int, recorded: Json, digits: int
+) -> dict[str, tuple[Weight, str]]:
+    claims = question.claims or ()
+    judged = claims if version > 1 else tuple(map(format_1.as_judged, claims))
+    repeated = replace(
+        answer(family, replace(question, claims=judged, digits=digits)), digits=question.digits
     )
-    return replace(fresh, claims=fresh.claims[:-1], digits=question.digits), onlooker.seen["run"]
-
-
-def _objections(question: Question, recorded: Json, digits: int) -> dict[str, tuple[Weight, str]]:
-    repeated, evidence = _repeat(question, digits)
+    evidence = repeated.run.evidence
     fresh = write_findings(repeated)
     objections = Objections(question.digits, recorded["certified"] is not False)
-    ids = [claim.id for claim in question.claims]
+    ids = [claim.id for claim in claims]
     if [each["id"] for each in recorded["claims"]] != ids:
         raise InputError(f"claims: the findings must be for exactly {', '.join(ids)}")
     cell_rounds = [
         segment["first"]
-        for claim, record in zip(question.claims, recorded["claims"], strict=True)
+        for claim, record in zip(claims, recorded["claims"], strict=True)
         if isinstance(claim, RoundInequality) and record.get("witness")
         for segment in record["witness"]["segments"]
     ]
     # As many digits as the audit needed, and never so few that mpmath's rounding shows in a recorded one.
     mpmath_digits = max(repeated.precision_bits // 3, 2 * question.digits)
-    run = Crosscheck(
-        question.problem.scored, evidence, question.options["weights"], mpmath_digits, cell_rounds
-    )
+    run = Crosscheck(question.problem.scored, evidence, question.log, mpmath_digits, cell_rounds)
     with working_precision(repeated.precision_bits):
         fresh["regret"], in_hand = _check_regrets(objections, question, repeated, run, (recorded, fresh))
         for claim, result, *records in zip(
-            question.claims, repeated.claims, recorded["claims"], fresh["claims"], strict=True
+            claims, repeated.claims, recorded["claims"], fresh["claims"], strict=True
         ):
-            if question.version == 1:
+            if version == 1:
                 format_1.check_claim(objections, (claim, result.claim), run, in_hand, *records)
             else:
                 witnesses.check_definitions(
                     objections, _instance(claim, run, records[0]), records[0], in_hand
                 )
                 witnesses.check_claim(objections, claim, evidence, *records)
-    if question.version == 1:
+    if version == 1:
         fresh["setting"].pop("nonconvex_round", None)
+    # Whether the state has to be rounded depends on the precision.
+    fresh["setting"].pop("rounded_state", None)
+    fresh["setting"] |= {"rounded_state": True} if "rounded_state" in recorded["setting"] else {}
     objections.compare("", recorded, fresh | {"claims": recorded["claims"]})
     return objections.found
 
@@ -215,25 +208,27 @@ def _objections(question: Question, recorded: Json, digits: int) -> dict[str, tu
 def _instance(claim: Claim, run: Crosscheck, recorded: Json) -> Instance:
     """The losses on which the certificate says that the claim was judged."""
     rescaling = recorded.get("rescaling", {"scale": {"exact": "1"}, "shifted": False})
-    return Instance(claim, run, rational(rescaling["scale"]["exact"]), expect(bool, rescaling["shifted"]))
+    return Instance(
+        claim, run, rational(rescaling["scale"]["exact"]), validated(rescaling["shifted"], bool, MALFORMED)
+    )
 
 
 def _check_regrets(
     objections: Objections,
-    question: Question,
+    question: AuditQuestion,
     repeated: Audit,
     crosscheck: Crosscheck,
     records: tuple[Json, Json],
 ) -> tuple[Json, dict[str, Comparator]]:
     """Returns the recomputed regrets, with the recorded witnesses in place of their own; and those witnesses."""
     recorded, regrets, comparators = records[0]["regret"], dict(records[1]["regret"]), {}
-    options, discrepancy, evidence = question.options, repeated.setting.discrepancy, crosscheck.evidence
+    discrepancy, evidence = repeated.setting.discrepancy, crosscheck.evidence
     crosscheck.check_total(objections, records[0]["learner_loss"])
     for name, fresh in regrets.items():
         if fresh["value"] is None or recorded[name]["value"] is None:
             continue
         comparator = comparators[name] = crosscheck.check_regret(
-            objections, name, recorded[name], options["comparator"]
+            objections, name, recorded[name], question.comparator
         )
         regrets[name] = fresh | {key: recorded[name][key] for key in _WITNESS_KEYS if key in fresh}
         if name in ("shifting", "generalized"):

@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from regretlab import tables
-from regretlab.certificates.notation import Json, expect, texts
+from regretlab.reference.datasets.labels import Timing
 from regretlab.reference.errors import InputError
-from regretlab.reference.labels import Timing
-from regretlab.reference.portfolios import ratios, relatives
-from regretlab.reference.table import Table
+from regretlab.reference.problems.portfolios import ratios, relatives
+from regretlab.reference.problems.table import Table
+from regretlab.reference.support.stored_json import Json, validated
 from regretlab.tables.names import find_column
 
 # /dev/stdin is a regular file when the shell redirects one to it.
@@ -84,7 +84,7 @@ class DataFile:
         return replace(self, experts=experts, lines=ranges)
 
     def as_it_stands(self, path: Path) -> tables.Dataset:
-        experts, na = (texts(list(each)) for each in (self.experts, self.na))
+        experts, na = tuple(self.experts), tuple(self.na)
         return tables.read(
             path, tables.Selection(self.outcome, experts, na, Timing(identity=()), self.encoding, self.sheet)
         )
@@ -105,7 +105,7 @@ class DataFile:
 def read_as_format_1(record: Json, experts: Sequence[str], supplied: Supplied) -> tuple[Table, Table | None]:
     """It took the rows as they stand, fell back on Windows-1252, and let an asset with no price sleep."""
     own = {name: value for name, value in record.items() if name not in ("keys", "by", "series")}
-    source = replace(DataFile(**own), experts=experts)
+    source = validated(own | {"experts": experts}, DataFile, "the table's file is malformed")
     path = supplied.table(source)
     try:
         data = source.as_it_stands(path)
@@ -156,12 +156,11 @@ class Supplied:
             f"it needs the table {name}: put it beside the certificate, or give --data FILE with that content"
         )
 
-    def reference(self, record: Json) -> str:
+    def reference(self, wanted: Code) -> str:
         """As FILE.py:NAME."""
-        wanted = Code(**record)
         for path in self.code:
             if sha256(path) == wanted.sha256:
-                return f"{path}:{expect(str, wanted.name)}"
+                return f"{path}:{wanted.name}"
         advice = (
             "no file given with --code has its hash"
             if self.code

@@ -2,15 +2,24 @@
 
 import re
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
-from regretlab.certificates.notation import FORMAT, Json, expect, texts
+from msgspec.structs import asdict
+
+from regretlab.certificates.notation import FORMAT
+from regretlab.certificates.schema import (
+    ClaimRecord,
+    ClaimSource,
+    Hypotheses,
+)
 from regretlab.certificates.sources import Code, Supplied
-from regretlab.reference import formula, theorems
+from regretlab.reference import theorems
 from regretlab.reference.claims import Bound, Claim
 from regretlab.reference.claims.notation import in_words
 from regretlab.reference.errors import InputError
+from regretlab.reference.formulas import parsing
+from regretlab.reference.support.stored_json import Json
 from regretlab.verify import plugins
 from regretlab.verify.search.conjecture import narrowed
 
@@ -25,11 +34,11 @@ FIRST_CLAIMS = frozenset(
 )
 
 
-def write_claim(claim: Claim, code: Code | None, searched: bool) -> Json:
+def write_claim(claim: Claim, code: Code | None, searched: bool) -> ClaimRecord:
     """A claim that was `searched` may have been narrowed by more conditions."""
     stem = claim.id.partition("-against-")[0]
-    source: Json = {"catalogue": stem} if stem in theorems.catalogue() else {}
-    record = {"source": {"code": asdict(code)} if code else source, "narrowed": searched, **_statement(claim)}
+    source = ClaimSource(code=code) if code else ClaimSource(stem if stem in theorems.catalogue() else None)
+    record = ClaimRecord(source, searched, **_statement(claim))
     if code is None:
         try:
             read_claim(record, None)
@@ -38,32 +47,34 @@ def write_claim(claim: Claim, code: Code | None, searched: bool) -> Json:
     return record
 
 
-def read_claim(record: Json, supplied: Supplied | None, version: int = FORMAT) -> Claim:
-    source, stated = expect(dict, record["source"]), record["hypotheses"] if version > 1 else {}
-    if "code" in source:
+def read_claim(record: ClaimRecord, supplied: Supplied | None, version: int = FORMAT) -> Claim:
+    source, is_own_text = record.source, record.source == ClaimSource()
+    if source.code:
         assert supplied is not None
-        claim = plugins.claim(supplied.reference(source["code"]))
-    elif source:
-        claim = theorems.claim(expect(str, source["catalogue"]))
-    elif record["id"] in theorems.catalogue():
-        raise InputError(f"{record['id']} is the id of a catalogued claim")
+        claim = plugins.claim(supplied.reference(source.code))
+    elif source.catalogue is not None:
+        claim = theorems.claim(source.catalogue)
+    elif record.id in theorems.catalogue():
+        raise InputError(f"{record.id} is the id of a catalogued claim")
     else:
-        claim = Bound(expect(str, record["id"]), _parse(record["bound"]), **stated)
+        claim = Bound(
+            record.id, _parse(record.bound), **asdict(record.hypotheses) if record.hypotheses else {}
+        )
     if version == 1 and isinstance(claim, Bound) and "k" in claim.letters:  # its default was then all
-        claim = replace(claim, against=record["comparators"])
-    if expect(bool, record["narrowed"]) or not source:
-        claim = _narrowed(claim, record)
+        claim = replace(claim, against=record.comparators)
+    if record.narrowed or is_own_text:
+        claim = _narrowed(claim, record, is_own_text)
     for part, true in _statement(claim).items():
-        if part == "hypotheses":
-            agrees = version == 1 or record[part] == true
-        else:
-            agrees = record[part] == true or _meaning(record[part]) == _meaning(true)
-        if not agrees:
-            raise InputError(f"the {part} of {claim.id} is recorded as {record[part]}, but is {true}")
+        recorded = getattr(record, part)
+        if recorded != true and not (
+            version == 1 if part == "hypotheses" else _meaning(recorded) == _meaning(true)
+        ):
+            raise InputError(f"the {part} of {claim.id} is recorded as {recorded}, but is {true}")
     return claim
 
 
 def _statement(claim: Claim) -> Json:
+    flags = (getattr(claim, name) for name in ("non_negative", "any_prior", "convex", "exp_concave"))
     return {
         "id": claim.id,
         "left": str(claim.left),
@@ -71,42 +82,37 @@ def _statement(claim: Claim) -> Json:
         "comparators": claim.against if isinstance(claim, Bound) else None,
         "conditions": sorted({in_words(each) for each in claim.conditions}),
         "tuning": {name: str(value) for name, value in claim.tuning.items()},
-        "hypotheses": {
-            "algorithms": list(claim.algorithms),
-            "losses": claim.losses.to_json(),
-            **{name: getattr(claim, name) for name in ("non_negative", "any_prior", "convex", "exp_concave")},
-        },
+        "hypotheses": Hypotheses(list(claim.algorithms), claim.losses.to_json(), *flags),
     }
 
 
-def _narrowed(claim: Claim, record: Json) -> Claim:
-    own = _statement(claim)
-    added = [text for text in texts(record["conditions"]) if text not in own["conditions"]]
-    conditions = [each for text in added for each in formula.parse_conditions(text, _letters(text))]
-    tuning = {name: _parse(text) for name, text in record["tuning"].items() if name not in claim.tuning}
-    if (
-        isinstance(claim, Bound) and not record["source"]
-    ):  # an audit's own bound is under no rule of the search
-        return replace(claim, against=record["comparators"], conditions=tuple(conditions), tuning=tuning)
-    return narrowed(claim, record["comparators"], conditions, tuning)
+def _narrowed(claim: Claim, record: ClaimRecord, is_own_text: bool) -> Claim:
+    added = [text for text in record.conditions if text not in _statement(claim)["conditions"]]
+    conditions = [each for text in added for each in parsing.parse_conditions(text, _letters(text))]
+    tuning = {name: _parse(text) for name, text in record.tuning.items() if name not in claim.tuning}
+    if isinstance(claim, Bound) and is_own_text:  # an audit's own bound is under no rule of the search
+        return replace(claim, against=record.comparators, conditions=tuple(conditions), tuning=tuning)
+    return narrowed(claim, record.comparators, conditions, tuning)
 
 
 def _letters(text: str) -> list[str]:
-    return sorted(set(re.findall(r"\b[^\W\d]\w*", text)) - formula.CONSTANTS.keys())
+    return sorted(set(re.findall(r"\b[^\W\d]\w*", text)) - parsing.CONSTANTS.keys())
 
 
 def _parse(text: Any) -> Any:
-    return formula.parse(expect(str, text), _letters(text))
+    return parsing.parse(text, _letters(text))
 
 
 def _meaning(part: Any) -> Any:
     """Another SymPy may print the same formula in another order. One with a Sum must match as text."""
+    if part is None:
+        return None
     if isinstance(part, dict):
         return {name: _meaning(each) for name, each in part.items()}
     if isinstance(part, list):
-        return set(map(_meaning, texts(part)))
+        return set(map(_meaning, part))
     with suppress(InputError):
         return _parse(part)
     with suppress(InputError):
-        return formula.parse_conditions(expect(str, part), _letters(part))
+        return parsing.parse_conditions(part, _letters(part))
     return part

@@ -10,15 +10,16 @@ import numpy as np
 
 from regretlab.certificates.definitions import Instance
 from regretlab.certificates.findings import Objections, Weight, ends
-from regretlab.certificates.notation import Json, comparator_of, expect
+from regretlab.certificates.notation import read_comparator
 from regretlab.certificates.statements import FIRST_CLAIMS
 from regretlab.reference import theorems
+from regretlab.reference.arithmetic.enclosure import Enclosure
+from regretlab.reference.arithmetic.numbers import BALLS
+from regretlab.reference.arithmetic.precision import current_bits
 from regretlab.reference.claims import Bound, Claim, Evidence, RoundInequality, Sides, Status, Verdict
-from regretlab.reference.comparator import Comparator
-from regretlab.reference.enclosure import Enclosure
-from regretlab.reference.evaluation import is_infinite
-from regretlab.reference.numbers import BALLS
-from regretlab.reference.precision import current_bits
+from regretlab.reference.comparators.comparator import Comparator
+from regretlab.reference.formulas.evaluation import is_infinite
+from regretlab.reference.support.stored_json import Json
 from regretlab.reference.theorems.discounted import DiscountBound
 
 
@@ -32,7 +33,7 @@ def check_claim(
         assert isinstance(instance, Evidence)
         evidence = instance
         same = witness["segments"] == usual["segments"]
-        comparator = comparator_of(witness["segments"], evidence.losses)
+        comparator = read_comparator(witness["segments"], evidence.losses)
         sides = _sides(claim, evidence, comparator)
         if sides is not None:
             direct = _check_sides(objections, f"{place}.witness", witness, sides)
@@ -60,7 +61,7 @@ def check_definitions(
     witness = recorded.get("witness")
     if isinstance(witness, dict):
         losses, given = instance.run.evidence.losses, in_hand.get("generalized")
-        comparator = comparator_of(witness["segments"], losses) if "segments" in witness else given
+        comparator = read_comparator(witness["segments"], losses) if "segments" in witness else given
         sides = instance.sides(comparator) if comparator else "it has no comparator"
         if isinstance(sides, str):
             objections.add(f"{place}.witness", sides)
@@ -125,7 +126,7 @@ def _takes_any_witness(claim: Claim, fresh: Json) -> bool:
 
 def _is_as_good(claim: Claim, evidence: Evidence, comparator: Comparator, usual: Json) -> bool:
     """For a claim about the best expert, which has no formula in the comparator."""
-    best = comparator_of(usual["segments"], evidence.losses)
+    best = read_comparator(usual["segments"], evidence.losses)
     return _sides(claim, evidence, best) is None and best.totals(evidence.losses) == comparator.totals(
         evidence.losses
     )
@@ -144,7 +145,7 @@ def with_own_bound(
     if "claim" not in recorded:
         newer = fresh.get("claim") not in FIRST_CLAIMS
         return {name: each for name, each in fresh.items() if not (newer and name in ("claim", "bound"))}
-    claim = theorems.claim(expect(str, recorded["claim"]))
+    claim = theorems.claim(recorded["claim"])
     usable = isinstance(claim, Bound) and claim.status != Status.FALSE and not claim.exp_concave
     instance = claim.instance(evidence) if usable else "it is no bound"
     sides = None if isinstance(instance, str) else claim.sides(instance, comparator)

@@ -6,31 +6,34 @@ from pathlib import Path
 from typing import Any
 
 from regretlab.certificates.findings import write_findings
-from regretlab.certificates.notation import FORMAT, MARK, Json, digest
+from regretlab.certificates.notation import FORMAT, MARK, digest
 from regretlab.certificates.questions import write_question
 from regretlab.certificates.sources import Origin
-from regretlab.reference.files import replacing
-from regretlab.verify.auditing import posed
-from regretlab.verify.results import Audit
+from regretlab.reference.support.files import replacing
+from regretlab.reference.support.stored_json import Json
+from regretlab.verify.audits.results import Audit
 from regretlab.verify.search.outcome import Counterexample
 
 
 def record_audit(
-    audit: Audit, losses: Any, arguments: Mapping[str, Any] | None = None, origin: Origin | None = None
+    audit: Audit, losses: Any = None, arguments: Mapping[str, Any] | None = None, origin: Origin | None = None
 ) -> Json:
-    """For `save`. `losses` and the keyword `arguments` are those that `verify.audit` was given."""
-    return _record("audit", audit, losses, arguments or {}, origin or Origin())
+    """For `save`. The audit's own `losses` and keyword `arguments` may be passed, but are not used."""
+    return _record("audit", audit, origin or Origin())
 
 
 def record_counterexample(found: Counterexample, origin: Origin | None = None) -> Json:
     """For `save`: the audit that confirms what `verify.falsify` found."""
     assert found.audit is not None
-    return _record("counterexample", found.audit, found.losses, found.audit_arguments(), origin or Origin())
+    return _record("counterexample", found.audit, origin or Origin())
 
 
-def _record(kind: str, audit: Audit, losses: Any, arguments: Mapping[str, Any], origin: Origin) -> Json:
-    question = write_question(audit, *posed(losses, arguments), origin, kind != "audit")
-    return {"kind": kind, "question": question, "findings": write_findings(audit)}
+def _record(kind: str, audit: Audit, origin: Origin) -> Json:
+    return {
+        "kind": kind,
+        "question": write_question(audit, origin, kind != "audit"),
+        "findings": write_findings(audit),
+    }
 
 
 def save(path: str | Path, records: Sequence[Json]) -> None:

@@ -12,7 +12,7 @@ from regretlab.cli import audit, claims, falsify, recheck, run, tune, verify
 from regretlab.cli.grouping import Command, grouped
 from regretlab.cli.terminal import complain, dependable_streams
 from regretlab.reference.errors import InputError, PrecisionError
-from regretlab.reference.exit_status import (
+from regretlab.reference.support.exit_status import (
     BAD_INPUT,
     CLOSED_PIPE,
     INTERNAL_ERROR,

@@ -21,12 +21,14 @@ from regretlab.cli.options import (
     option,
 )
 from regretlab.reference.errors import InputError
+from regretlab.reference.support.caching import cached_property
 
 if TYPE_CHECKING:
     from regretlab.certificates import Origin
     from regretlab.cli.series import Series
     from regretlab.cli.side_labels import Reader
-    from regretlab.reference.budget import Budget
+    from regretlab.reference.claims import Claim
+    from regretlab.reference.comparators.budget import Budget
     from regretlab.verify import Audit
 
 # Below this many cells in all, starting more processes costs more than it saves.
@@ -86,8 +88,8 @@ class Questions:
         return [self.discount, self.comparator, self.weights, *map(file_of, self.claim or ())]
 
     def budget(self, rounds: int) -> "Budget | None":
-        from regretlab.reference.budget import Budget
-        from regretlab.verify.auditing import DEFAULT_SWITCHES
+        from regretlab.reference.comparators.budget import Budget
+        from regretlab.verify.audits.auditing import DEFAULT_SWITCHES
 
         if (self.m0, self.u0, self.l0) == (None, None, None):
             return None
@@ -98,10 +100,16 @@ class Questions:
             usual.m0 if self.m0 is None else self.m0, usual.U0 if self.u0 is None else self.u0, self.l0
         )
 
+    @cached_property
+    def claims(self) -> "list[Claim] | None":
+        """A user's file is run once, however many series there are."""
+        from regretlab.verify import plugins
+
+        return [plugins.claim(name) for name in self.claim] if self.claim else None
+
     def arguments(self, series: "Series", read: "Reader") -> dict[str, Any]:
         """For `verify.audit`, with the files that the options name read."""
         from regretlab.cli import side_files
-        from regretlab.verify import plugins
 
         problem = series.problem
         return {
@@ -113,7 +121,7 @@ class Questions:
             else side_files.comparator(self.comparator, series, read),
             "budget": self.budget(problem.scored.rounds),
             "tune_for": self.tune_for.value,
-            "claims": [plugins.claim(name) for name in self.claim] if self.claim else None,
+            "claims": self.claims,
             "weights": None if self.weights is None else side_files.weight_log(self.weights, series, read),
             "dtype": self.dtype,
             "seed": self.seed,
@@ -140,8 +148,8 @@ def audit(
     The algorithm is fixed-share unless you name another. Parameters left out are tuned from its own bound.
     """
     from regretlab.cli.series import read_series
+    from regretlab.reference.support.parallel import spread
     from regretlab.tables import read_text
-    from regretlab.verify.parallel import spread
 
     terminal.require_separate([report, certificate], [*files, rule.file, *questions.files])
     # Files are hashed before the work, during which they could change.
@@ -155,7 +163,7 @@ def audit(
         work = [
             _Work(
                 _title(series) if several else "",
-                rule.recipe(series.problem.cells.names),
+                rule.family(series.problem.cells.names),
                 series.problem,
                 questions.arguments(series, read),
             )
@@ -164,7 +172,7 @@ def audit(
         if sum(series.problem.cells.numerators.size for series in all_series) < _CELLS_WORTH_SPREADING:
             jobs = jobs or 1
         audits = list(spread(_Work.run, work, jobs, scheduler))
-    done = list(zip(all_series, audits, work, strict=True))
+    done = list(zip(all_series, audits, strict=True))
     with terminal.then(lambda: _show(all_series, audits, several, as_json), certificate, report):
         if certificate:
             _write_certificate(certificate, done, origins)
@@ -176,7 +184,7 @@ def audit(
 @dataclass(frozen=True)
 class _Work:
     title: str
-    recipe: Any
+    family: Any
     problem: Any
     arguments: dict[str, Any]
 
@@ -184,7 +192,7 @@ class _Work:
         from regretlab.verify import audit
 
         try:
-            return audit(self.recipe, self.problem, **self.arguments)
+            return audit(self.family, self.problem, **self.arguments)
         except InputError as error:
             raise InputError(f"{self.title}: {error}" if self.title else str(error)) from None
 
@@ -197,27 +205,23 @@ def _origin(file: str, source: InputOptions, rule: AlgorithmOptions, questions: 
     return Origin("", data, Code.of(rule.algorithm), [Code.of(name) for name in questions.claim or ()])
 
 
-def _write_certificate(
-    path: str, done: list[tuple["Series", "Audit", _Work]], origins: dict[str, "Origin"]
-) -> None:
+def _write_certificate(path: str, done: list[tuple["Series", "Audit"]], origins: dict[str, "Origin"]) -> None:
     from regretlab import certificates
 
     records = []
-    for series, result, work in done:
+    for series, result in done:
         origin = origins[series.file]
         data = origin.data and origin.data.of_rows(series.problem.cells.names, series.lines.tolist())
         origin = replace(origin, title=_title(series), data=data)
-        records.append(certificates.record_audit(result, work.problem, work.arguments, origin))
+        records.append(certificates.record_audit(result, origin=origin))
     certificates.save(path, records)
 
 
-def _write_report(path: str, done: list[tuple["Series", "Audit", _Work]]) -> None:
+def _write_report(path: str, done: list[tuple["Series", "Audit"]]) -> None:
     from regretlab import reports
-    from regretlab.reference.files import replacing
+    from regretlab.reference.support.files import replacing
 
-    page = reports.audit_page(
-        [(_title(series), result, work.problem, work.arguments) for series, result, work in done]
-    )
+    page = reports.audit_page([(_title(series), result) for series, result in done])
     with replacing(path) as stream:
         stream.write(page.encode(errors="replace"))
 
@@ -227,9 +231,9 @@ def _title(series: "Series") -> str:
 
 
 def _show(all_series: list["Series"], audits: list["Audit"], several: bool, as_json: bool) -> None:
-    from regretlab.reference.wording import printable
-    from regretlab.verify.results import FORMAT
-    from regretlab.verify.summary import summary
+    from regretlab.reference.support.wording import printable
+    from regretlab.verify.audits.results import FORMAT
+    from regretlab.verify.audits.summary import summary
 
     pairs = list(zip(all_series, audits, strict=True))
     if as_json:

@@ -15,10 +15,11 @@ def claims(
 ) -> None:
     """List the claims, with source, conditions, formula and status."""
     from regretlab.reference.theorems import catalogue
-    from regretlab.verify import listing, plugins
+    from regretlab.reports import claim_listing
+    from regretlab.verify import plugins
 
     chosen = [plugins.claim(name) for name in ids] if ids else list(catalogue().values())
     if as_json:
-        terminal.show_json({"format": 1, "claims": [listing.described(claim) for claim in chosen]})
+        terminal.show_json({"format": 1, "claims": [claim_listing.described(claim) for claim in chosen]})
     else:
-        terminal.show(listing.as_markdown(chosen) if markdown else listing.as_text(chosen))
+        terminal.show(claim_listing.as_markdown(chosen) if markdown else claim_listing.as_text(chosen))

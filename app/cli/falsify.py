@@ -81,9 +81,6 @@ class Effort:
         ),
     ] = None
     seed: Annotated[int, option("Running", "Default: 0.", metavar="N")] = 0
-    method: Annotated[
-        str, option("Running", "pallas is for a GPU. Default: scan.", metavar="scan|pallas")
-    ] = "scan"
     jobs: Jobs = None
     scheduler: Scheduler = None
 
@@ -108,18 +105,17 @@ def falsify(
     in d, T, k and the budgets.
     """
     from regretlab import verify
-    from regretlab.verify import plugins
-    from regretlab.verify.search import replay
+    from regretlab.verify.search import replay_files
 
     if save:
-        _require_room(save, replay.FILES)
-    saved = [save / name for name in replay.FILES] if save else []
+        _require_room(save, replay_files.FILES)
+    saved = [save / name for name in replay_files.FILES] if save else []
     terminal.require_separate([report, certificate], [rule.file, file_of(statement.claim), save, *saved])
     origin = _origin(statement, rule) if certificate else None
     if rule.prior is not None:
         raise InputError("the search varies the number of experts, so it takes no --prior")
-    family = plugins.family(rule.algorithm) if rule.algorithm else None
-    claim = statement.chosen(family.parameter_names() if family else ())
+    family = rule.named_family
+    claim = statement.chosen(family.template.parameter_names() if family else ())
     with terminal.showing_progress():
         result = verify.falsify(
             claim,
@@ -133,7 +129,7 @@ def falsify(
     with terminal.then(lambda: _show(result, command, as_json), certificate, report):
         if result.counterexample:
             folder = save or Path(tempfile.mkdtemp(prefix="regretlab-counterexample-"))
-            command = replay.save(
+            command = replay_files.save(
                 result.counterexample, folder, statement.claim, rule.file and rule.algorithm
             )
         if certificate:
@@ -167,7 +163,7 @@ def _write_certificate(path: str, result: "Falsification", origin: "Origin | Non
 
 def _write_report(path: str, result: "Falsification") -> None:
     from regretlab import reports
-    from regretlab.reference.files import replacing
+    from regretlab.reference.support.files import replacing
 
     page = reports.falsify_page(result)
     with replacing(path) as stream:

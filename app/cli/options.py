@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from regretlab.reference.arithmetic.exact import fraction
 from regretlab.reference.errors import InputError
-from regretlab.reference.exact import fraction
+from regretlab.reference.support.caching import cached_property
 
 if TYPE_CHECKING:
-    from regretlab.reference.tune import Recipe
+    from regretlab.reference.protocol.family import Family
     from regretlab.tables import Selection
 
 
@@ -143,7 +144,7 @@ class InputOptions:
         return self.delay or 1
 
     def selection(self) -> "Selection":
-        from regretlab.reference.labels import Timing
+        from regretlab.reference.datasets.labels import Timing
         from regretlab.tables import Selection
 
         identity = None if self.label is None else () if self.label == ["none"] else _names(self.label)
@@ -175,7 +176,7 @@ class InputOptions:
             )
 
     def require_tame(self, cells: Any, outcomes: Any, names: Sequence[str], lines: Any) -> None:
-        from regretlab.reference import plausibility
+        from regretlab.reference.datasets import plausibility
 
         if self.outcome and not self.allow_wild:
             remedy = (
@@ -197,7 +198,7 @@ class AlgorithmOptions:
         option(
             "Algorithm",
             "fixed-share, hedge, rwm, projected, sparse-share, past-posteriors, time-varying, auto, "
-            "or your own rule as FILE.py:NAME.",
+            "or your own as FILE.py:NAME.",
             metavar="NAME",
         ),
     ] = None
@@ -231,7 +232,7 @@ class AlgorithmOptions:
         option("Algorithm", "Weights for the experts, in order or by name.", metavar="1,2|A=1,B=2"),
     ] = None
     param: Annotated[
-        list[str] | None, option("Algorithm", "A parameter of your own rule.", metavar="NAME=X")
+        list[str] | None, option("Algorithm", "Any other parameter of the algorithm.", metavar="NAME=X")
     ] = None
 
     def __post_init__(self) -> None:
@@ -247,19 +248,25 @@ class AlgorithmOptions:
         named = {name: getattr(self, name) for name in ("eta", "alpha", "share", "epsilon", "gamma", "past")}
         given: dict[str, Any] = {name: value for name, value in named.items() if value is not None}
         given = assignments(given, self.param or ())
-        if self.algorithm == "time-varying":
-            given = {name: _one_or_list(value) for name, value in given.items()}
+        schedules = self.named_family.template.schedule_names() if self.named_family else ()
+        given = {name: _one_or_list(value) if name in schedules else value for name, value in given.items()}
         if self.linear:
             given["linear"] = True
         if self.prior is not None:
             given["prior"] = _prior(self.prior, experts or ())
         return given
 
-    def recipe(self, experts: Sequence[str] | None = None, default: str = "fixed-share") -> "Recipe":
-        from regretlab.reference.tune import Recipe
+    @cached_property
+    def named_family(self) -> "Family | None":
+        """A user's file is run once, however many series there are."""
         from regretlab.verify import plugins
 
-        return Recipe(plugins.family(self.algorithm or default), self.given(experts))
+        return plugins.family(self.algorithm) if self.algorithm else None
+
+    def family(self, experts: Sequence[str] | None = None, default: str = "fixed-share") -> "Family":
+        from regretlab.reference.protocol.family import Family
+
+        return Family.of(self.named_family or default, self.given(experts))
 
 
 def _require_values(options: object, *names: str) -> None:

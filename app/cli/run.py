@@ -15,9 +15,9 @@ from regretlab.cli.options import AlgorithmOptions, AsJson, Cells, InputOptions,
 from regretlab.reference.errors import InputError
 
 if TYPE_CHECKING:
-    from regretlab.reference.tune import Recipe
+    from regretlab.reference.protocol.family import Family
     from regretlab.runner.results import Summary
-    from regretlab.runner.state import State
+    from regretlab.runner.state import StateFile
 
 File = Annotated[
     str, typer.Argument(metavar="FILE", help="A row a round and a column an expert; - is standard input.")
@@ -59,7 +59,7 @@ def run(
     The algorithm is auto, which tunes itself from past rows only; with --eta or --alpha it is fixed-share.
     With --state, options that are left out come from the state.
     """
-    from regretlab.reference.files import descriptor_of
+    from regretlab.reference.support.files import descriptor_of
     from regretlab.runner import state
 
     if keeping.output == "-" or (keeping.output and descriptor_of(keeping.output) == 1):
@@ -102,7 +102,7 @@ def _run(
         if keeping.state:
             digest = jobs.digest_of(table)
             stack.enter_context(state.locked(keeping.state))
-            if old := state.State.load(keeping.state):
+            if old := state.StateFile.load(keeping.state):
                 source, keep = _resumed(source, old), old.options.get("keep") if keep is None else keep
         options = json.loads(json.dumps({**asdict(source), "keep": keep}))
         recorders = [reports.Recorder(source)] if report else []
@@ -111,7 +111,7 @@ def _run(
             done = jobs.run_file(
                 table,
                 source,
-                partial(_recipe, rule, old),
+                partial(_family, rule, old),
                 [writer, *recorders],
                 state=old,
                 digest=digest,
@@ -141,7 +141,7 @@ def write_page(path: str, page: str) -> None:
 
 @contextmanager
 def _writing(output: str | None) -> Iterator[Callable[[bytes], object]]:
-    from regretlab.reference.files import replacing
+    from regretlab.reference.support.files import replacing
 
     if output:
         with replacing(output) as stream:
@@ -152,21 +152,21 @@ def _writing(output: str | None) -> Iterator[Callable[[bytes], object]]:
             yield binary.write if binary else lambda data: sys.stdout.write(data.decode())
 
 
-def _recipe(rule: AlgorithmOptions, old: "State | None", experts: Sequence[str]) -> "Recipe":
+def _family(rule: AlgorithmOptions, old: "StateFile | None", experts: Sequence[str]) -> "Family":
     from regretlab.reference.algorithms import families
 
     if old is None:
-        return rule.recipe(experts, "fixed-share" if rule.given(experts).keys() - {"prior"} else "auto")
+        return rule.family(experts, "fixed-share" if rule.given(experts).keys() - {"prior"} else "auto")
     name = old.algorithm["name"]
     # Only the user may name a file to run, never a state.
-    if rule.algorithm is None and name not in families():
+    if rule.algorithm is None and ("rule" in old.algorithm or name not in families()):
         raise InputError(
             f"the state is of the rule {old.algorithm.get('rule', name)}; name it again in --algorithm FILE.py:NAME"
         )
-    return replace(rule, algorithm=rule.algorithm or name).recipe(experts)
+    return (rule if rule.algorithm else replace(rule, algorithm=name)).family(experts)
 
 
-def _resumed(given: InputOptions, old: "State") -> InputOptions:
+def _resumed(given: InputOptions, old: "StateFile") -> InputOptions:
     """The state's options. Those that say how a file is read may change, and the others must agree."""
     try:
         stored = InputOptions(**{name: value for name, value in old.options.items() if name != "keep"})

@@ -8,12 +8,12 @@ import numpy as np
 from regretlab import tables
 from regretlab.cli.options import Cells, InputOptions
 from regretlab.cli.terminal import complain
-from regretlab.reference import timing
-from regretlab.reference.horizons import require_known
-from regretlab.reference.portfolios import relatives
-from regretlab.reference.problem import Problem
-from regretlab.reference.shapes import Array
-from regretlab.reference.timeline import Timeline
+from regretlab.reference.datasets.horizons import require_known
+from regretlab.reference.datasets.timeline import Timeline
+from regretlab.reference.problems import rounds
+from regretlab.reference.problems.portfolios import relatives
+from regretlab.reference.problems.problem import Problem
+from regretlab.reference.problems.shapes import Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +40,7 @@ def read_series(file: str, options: InputOptions, digits: int) -> Iterator[Serie
         table, lines = cells.rows(rows), data.lines[rows]
         if options.input == Cells.PRICES:
             table, rows = relatives(table, digits, lines.tolist()), rows[1:]
-        blocks = timing.block_numbers(options.block_rows if keys is None else keys[rows], len(rows))
+        blocks = rounds.block_numbers(options.block_rows if keys is None else keys[rows], len(rows))
         require_known(timeline, rows, blocks, options.ahead)
         outcomes = data.outcome and data.outcome.rows(rows)
         if outcomes:

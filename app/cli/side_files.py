@@ -9,11 +9,11 @@ import numpy as np
 from regretlab import tables
 from regretlab.cli.series import Series
 from regretlab.cli.side_labels import Reader, matched
+from regretlab.reference.arithmetic.exact import ratio
 from regretlab.reference.errors import InputError
-from regretlab.reference.exact import ratio
 from regretlab.reference.limits import LimitError
-from regretlab.reference.table import Table
-from regretlab.verify.logs import WeightLog
+from regretlab.reference.problems.table import Table
+from regretlab.verify.audits.logs import WeightLog
 
 
 def comparator(file: str, series: Series, read: Reader) -> list[str] | Table:

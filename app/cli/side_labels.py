@@ -7,11 +7,11 @@ import numpy as np
 
 from regretlab import tables
 from regretlab.cli.series import Series
-from regretlab.reference.dates import DAY, is_date
+from regretlab.reference.datasets.dates import DAY, is_date
+from regretlab.reference.datasets.labels import Timing, codes_of, holds
+from regretlab.reference.datasets.timeline import Timeline
 from regretlab.reference.errors import InputError
-from regretlab.reference.labels import Timing, codes_of, holds
-from regretlab.reference.shapes import Array
-from regretlab.reference.timeline import Timeline
+from regretlab.reference.problems.shapes import Array
 from regretlab.tables.names import series_name
 from regretlab.tables.notation import is_number
 

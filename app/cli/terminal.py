@@ -11,10 +11,10 @@ from typing import Any
 
 from rich.console import Console
 
-from regretlab.reference import progress
 from regretlab.reference.errors import InputError
-from regretlab.reference.files import descriptor_of
-from regretlab.reference.wording import printable
+from regretlab.reference.support import progress
+from regretlab.reference.support.files import descriptor_of
+from regretlab.reference.support.wording import printable
 
 _PATIENCE_SECONDS = 0.5
 

@@ -27,12 +27,12 @@ def tune(
     from regretlab.runner.results import FORMAT
     from regretlab.runner.summaries import landscape_text
     from regretlab.runner.tuning import landscapes
-    from regretlab.verify.auditing import DEFAULT_SWITCHES
+    from regretlab.verify.audits.auditing import DEFAULT_SWITCHES
 
     terminal.require_separate([report], [file, rule.file])
     with terminal.showing_progress():
         found = list(
-            landscapes(file, source, rule.recipe, DEFAULT_SWITCHES if switches is None else switches)
+            landscapes(file, source, rule.family, DEFAULT_SWITCHES if switches is None else switches)
         )
     for note in found[0].notes:
         terminal.complain(note)

@@ -13,7 +13,7 @@ from regretlab.cli.options import AsJson, Jobs, Scheduler, assignments, file_of,
 from regretlab.reference.errors import InputError
 
 if TYPE_CHECKING:
-    from regretlab.verify.cases import Report
+    from regretlab.verify.cases.case import Report
 
 _YOURS, _DOMAIN = "Your implementation", "What it is meant for"
 

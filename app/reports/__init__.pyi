@@ -1,9 +1,9 @@
-from .api import figures as figures
-from .api import page as page
-from .api import save as save
 from .audits import audit_page as audit_page
 from .audits import falsify_page as falsify_page
 from .pages import Page as Page
+from .rendering import figures as figures
+from .rendering import page as page
+from .rendering import save as save
 from .runs import Recorder as Recorder
 from .runs import run_page as run_page
 from .runs import tune_page as tune_page

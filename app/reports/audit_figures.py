@@ -7,25 +7,25 @@ from typing import Any
 import numpy as np
 
 from regretlab import fast
-from regretlab.fast.rules import rule_for
-from regretlab.reference.algebra import to_float
-from regretlab.reference.algorithms.generalized_share import GeneralizedShare
+from regretlab.reference.arithmetic.enclosure import Enclosure
 from regretlab.reference.claims import Claim, Verdict
-from regretlab.reference.comparator import Comparator
-from regretlab.reference.enclosure import Enclosure
-from regretlab.reference.problem import Problem
-from regretlab.reference.shapes import Array
+from regretlab.reference.comparators.comparator import Comparator
+from regretlab.reference.formulas.algebra import to_float
+from regretlab.reference.problems.loss_functions import LINEAR
+from regretlab.reference.problems.shapes import Array
+from regretlab.reference.protocol.algorithm import Algorithm
+from regretlab.reference.protocol.parameters import Unit
+from regretlab.reference.support.wording import count
 from regretlab.reference.symbols import symbol
 from regretlab.reference.theorems import claim as claim_named
-from regretlab.reference.wording import count
 from regretlab.reports import charts
 from regretlab.reports.bins import MOST_BINS, Bins
 from regretlab.reports.bounds import bound_so_far
 from regretlab.reports.canvas import Drawing, NotDrawnError, Panel, panels
-from regretlab.reports.replay import Replay, ends_at
-from regretlab.verify.logs import WeightLog
-from regretlab.verify.results import Audit, ClaimResult
-from regretlab.verify.summary import segments_of, sides_of
+from regretlab.reports.curves import Curves, ends_at
+from regretlab.runner.grids import grid_over
+from regretlab.verify.audits.results import Audit, ClaimResult, comparator_of
+from regretlab.verify.audits.summary import segments_of, sides_of
 
 DRAWN = "Drawn from floats, not certified."
 _MOST_STRIPS = 8
@@ -35,14 +35,9 @@ _RATE_FACTORS = 10.0 ** np.arange(-2, 2.1, 0.5)
 _SHARES = np.array([0, 1e-5, 1e-4, 1e-3, 0.01, 0.1, 1])
 
 
-def audit_panels(
-    audit: Audit, problem: Problem, arguments: Mapping[str, Any], only: Sequence[str] = ()
-) -> dict[str, Panel]:
-    """By name. `arguments` are the keywords that `verify.audit` got."""
-    log = arguments.get("weights")
-    if log is not None and not isinstance(log, WeightLog):
-        log = WeightLog.of(log, problem)
-    replay = Replay(audit, problem.scored, log)
+def audit_panels(audit: Audit, only: Sequence[str] = ()) -> dict[str, Panel]:
+    """By name."""
+    curves, log = Curves(audit), audit.question.log
     drawers: dict[str, tuple[str, Any]] = {
         "weights": ("Logged weights over time" if log else "Weights over time", _weights),
         "regret": ("Regret against its bound", _regret),
@@ -50,10 +45,10 @@ def audit_panels(
         "switches": ("Regret against the number of switches", _switches),
         "landscape": ("Tuning landscape", _landscape),
     }
-    if (given := arguments.get("comparator")) is not None:
-        drawers["comparator"] = ("The given comparator", partial(_given, given))
+    if audit.question.comparator is not None:
+        drawers["comparator"] = ("The given comparator", _given)
     drawers = {name: drawers[name] for name in only or drawers}
-    drawn = panels({title: partial(draw, replay) for title, draw in drawers.values()})
+    drawn = panels({title: partial(draw, curves) for title, draw in drawers.values()})
     return dict(zip(drawers, drawn, strict=True))
 
 
@@ -61,39 +56,39 @@ def averaged(bins: Bins) -> str:
     return f" Each step is the mean of {bins.width:,} rows." if bins.width > 1 else ""
 
 
-def _weights(replay: Replay) -> Drawing:
-    problem, shifting, played = replay.problem, replay.audit.regret["shifting"], Bins.of(replay.weights)
-    replay.require_faithful()
+def _weights(curves: Curves) -> Drawing:
+    problem, shifting, played = curves.problem, curves.audit.regret["shifting"], Bins.of(curves.weights)
     path, caption = None, ""
     if shifting.path:
-        columns = [replay.audit.experts.index(each.expert) for each in shifting.path]
+        columns = [curves.audit.experts.index(each.expert) for each in shifting.path]
         path = np.repeat(columns, [each.last - each.first + 1 for each in shifting.path])[
             problem.round_of_row
         ]
         limit = count(shifting.switches or 0, "switch", "es")
         caption = f"The strip is the best path with at most {limit}: {segments_of(shifting.path)}."
-    chart = charts.weights(played, replay.audit.experts, "row" if problem.has_blocks else "round", path)
-    return chart, f"{caption}{averaged(played)} {DRAWN}"
+    chart = charts.weights(played, curves.audit.experts, "row" if problem.has_blocks else "round", path)
+    sampling = 1 if curves.audit.question.log else curves.audit.run.evidence.trace.sampling
+    sampled = f" The weights are those of one round in {sampling:,}." * (sampling > 1)
+    return chart, f"{caption}{sampled}{averaged(played)} {DRAWN}"
 
 
-def _regret(replay: Replay) -> Drawing:
-    shifting = replay.audit.regret["shifting"]
+def _regret(curves: Curves) -> Drawing:
+    shifting = curves.audit.regret["shifting"]
     if not shifting.path or shifting.value is None:
         raise NotDrawnError(shifting.reason)
-    path = replay.comparator(shifting.path)
+    path = comparator_of(shifting.path, curves.audit.run.evidence.losses)
     claim = claim_named(shifting.claim) if shifting.claim else None
-    chart, remark = _race(replay, path, shifting.value, claim, shifting.bound, linear=False)
+    chart, remark = _race(curves, path, shifting.value, claim, shifting.bound, linear=False)
     return chart, f"Against the best path, the regret ends at {shifting.value.shown(6)}. {remark}"
 
 
-def _given(given: Any, replay: Replay) -> Drawing:
-    regret, problem = replay.audit.regret.get("generalized"), replay.problem
-    if regret is None or regret.value is None:
+def _given(curves: Curves) -> Drawing:
+    regret, comparator = curves.audit.regret.get("generalized"), curves.audit.question.comparator
+    if regret is None or regret.value is None or comparator is None:
         raise NotDrawnError("the audit was given no comparator")
-    comparator = Comparator.of(given, problem.cells.rows(problem.starts))
     claim, bound = claim_named(regret.claim) if regret.claim else None, regret.bound
     value, linear = regret.value, False
-    for result in filter(is_on_regret, replay.audit.claims):  # a bound that it breaks is of more interest
+    for result in filter(is_on_regret, curves.audit.claims):  # a bound that it breaks is of more interest
         if (sides := result.comparator) and sides.verdict == Verdict.VIOLATED:
             claim, value, bound, linear = (
                 result.claim,
@@ -101,7 +96,7 @@ def _given(given: Any, replay: Replay) -> Drawing:
                 sides.bound,
                 not result.claim.exp_concave,
             )
-    chart, remark = _race(replay, comparator, value, claim, bound, linear, strips=True)
+    chart, remark = _race(curves, comparator, value, claim, bound, linear, strips=True)
     return chart, f"The regret ends at {value.shown(6)}. {remark}"
 
 
@@ -110,25 +105,25 @@ def is_on_regret(result: ClaimResult) -> bool:
     return bool(result.claim.left == symbol("R"))
 
 
-def _tightest(replay: Replay) -> Drawing:
+def _tightest(curves: Curves) -> Drawing:
     candidates = [
         (result.witness, result.claim, result.slack.lo)
-        for result in filter(is_on_regret, replay.audit.claims)
+        for result in filter(is_on_regret, curves.audit.claims)
         if result.witness and result.witness.segments and result.slack
     ]
     if not candidates:
         raise NotDrawnError("no bound on regret that was checked has a worst comparator here")
     witness, claim, _ = min(candidates, key=lambda candidate: candidate[2])
     segments, linear = witness.segments or (), not claim.exp_concave
-    comparator = replay.comparator(segments)
-    chart, remark = _race(replay, comparator, witness.regret, claim, witness.bound, linear, strips=True)
+    comparator = comparator_of(segments, curves.audit.run.evidence.losses)
+    chart, remark = _race(curves, comparator, witness.regret, claim, witness.bound, linear, strips=True)
     fed = " Both sides are in the linear losses that the algorithm was fed."
     caption = f"{claim.id} has the least slack: {sides_of(witness)} at {segments_of(segments)}."
-    return chart, f"{caption}{fed * (linear and replay.audit.setting.loss is not None)} {remark}"
+    return chart, f"{caption}{fed * (linear and curves.audit.setting.loss is not None)} {remark}"
 
 
 def _race(
-    replay: Replay,
+    curves: Curves,
     comparator: Comparator,
     regret: Enclosure,
     claim: Claim | None,
@@ -137,15 +132,17 @@ def _race(
     strips: bool = False,
 ) -> Drawing:
     """Regret and bound over time, each checked to end at its certified value."""
-    curve, masses = replay.regret(comparator, linear), comparator.mass.floats()
-    replay.require(curve, regret)
+    curve, masses = curves.regret(comparator, linear), comparator.mass.floats()
+    # A regret that is exactly 0 is drawn as rounding errors.
+    if not ends_at(curve, regret, 1e-6 * float(curves.audit.loss_range)):
+        raise NotDrawnError("a sum in floats does not reproduce the certified regret on this input")
     rounds = _rounds_around(masses)
     limits, remark = (
         {},
         f"The bound of {claim.id} is infinite." if claim else "No bound covers this comparator.",
     )
     if claim and bound:
-        so_far = bound_so_far(claim, comparator, replay)
+        so_far = bound_so_far(claim, comparator, curves.audit.run.evidence)
         if so_far is not None and ends_at(so_far, bound):
             limits, how = {claim.id: np.append(0, so_far)[rounds]}, "what it has charged so far, ending at"
         else:
@@ -153,7 +150,7 @@ def _race(
         remark = f"The dashed line is the bound of {claim.id}: {how} {bound.shown(6)}."
     heaviest = np.sort(np.argsort(-masses.sum(axis=0), kind="stable")[: _MOST_STRIPS * strips])
     shown = np.maximum.reduceat(masses[: rounds[-1], heaviest], rounds[:-1])
-    names = [replay.audit.experts[comparator.experts[column]] for column in heaviest]
+    names = [curves.audit.experts[comparator.experts[column]] for column in heaviest]
     chart = charts.regret_and_bound(
         rounds, np.append(0, curve)[rounds], limits, dict(zip(names, shown.T, strict=True))
     )
@@ -169,8 +166,8 @@ def _rounds_around(masses: Array) -> Array:
     return np.unique([*spaced, first, last]).astype(int)
 
 
-def _switches(replay: Replay) -> Drawing:
-    audit = replay.audit
+def _switches(curves: Curves) -> Drawing:
+    audit = curves.audit
     losses = audit.regret["shifting"].loss_by_switches or ()
     if not any(losses):
         raise NotDrawnError(audit.regret["shifting"].reason)
@@ -182,42 +179,53 @@ def _switches(replay: Replay) -> Drawing:
     )
 
 
-def _landscape(replay: Replay) -> Drawing:
-    algorithm = replay.audit.algorithm
-    own = algorithm.parameter_names()
-    grid = _grid({name: value for name, value in algorithm.parameters().items() if name in own})
-    if replay.problem.delay > 1:
+def _landscape(curves: Curves) -> Drawing:
+    algorithm, problem = curves.audit.algorithm, curves.problem
+    if problem.delay > 1:
         raise NotDrawnError("regretlab tune --report draws it for a run with a delay")
+    grid = _grid(algorithm)
     if not grid:
-        raise NotDrawnError("the algorithm has no constant eta, epsilon or alpha to vary")
-    if _cost(replay, grid) > _MOST_SWEPT_CELLS:
+        raise NotDrawnError("the algorithm has no constant parameter to vary")
+    if _cost(curves, grid) > _MOST_SWEPT_CELLS:
         grid = {name: values[::2] for name, values in grid.items()}
-    if _cost(replay, grid) > _MOST_SWEPT_CELLS:
+    if _cost(curves, grid) > _MOST_SWEPT_CELLS:
         raise NotDrawnError("a grid of runs would take long on this input; regretlab tune --report draws one")
-    replay.require_faithful()
-    family = algorithm if isinstance(algorithm, GeneralizedShare) else type(algorithm)
-    fixed = {name: value for name, value in algorithm.settings().items() if name not in (*grid, "rule")}
-    arguments: dict[str, Any] = replay.arguments | fixed | grid
-    totals = fast.sweep(family, replay.cells, **arguments).total_loss
-    chart = charts.landscape(grid, totals / len(replay.cells), {"audited": algorithm})
+    cells = problem.cells.floats()
+    arguments: dict[str, Any] = {
+        "outcomes": problem.outcomes and problem.outcomes.floats()[:, 0],
+        "loss": None if problem.loss == LINEAR else problem.loss,
+        "gradient": problem.gradient,
+        "blocks": problem.blocks if problem.has_blocks else None,
+    }
+    own = np.atleast_1d(fast.sweep(algorithm, cells, **arguments).total_loss)
+    if not curves.audit.question.log and not ends_at(
+        own, curves.audit.learner_loss, float(curves.audit.loss_range)
+    ):
+        raise NotDrawnError("a run in floats does not reproduce the certified loss on this input")
+    arguments |= grid
+    totals = fast.sweep(algorithm, cells, **arguments).total_loss
+    chart = charts.landscape(grid, totals / len(cells), {"audited": algorithm})
     return chart, f"The mean loss that other parameters would have had, known only in hindsight. {DRAWN}"
 
 
-def _grid(parameters: Mapping[str, Any]) -> dict[str, list[float]]:
+def _grid(algorithm: Algorithm) -> dict[str, list[float]]:
     """Rates go two decades to each side of the audited one."""
-    axes = {}
-    if rate := next((name for name in ("epsilon", "eta") if name in parameters), None):
-        rates = to_float(parameters[rate]) * _RATE_FACTORS
-        if not (np.isfinite(rates) & (rates > 0)).all():
-            raise NotDrawnError(f"{rate} is 0, or beyond the range of floats")
-        axes[rate] = rates[rates < 1] if rate == "epsilon" else rates
-    if "alpha" in parameters:
-        axes["alpha"] = _SHARES
-    return {name: values.tolist() for name, values in axes.items()}
+    values = algorithm.parameters()
+    constant = {name: each for name, each in algorithm.declarations.items() if name in values}
+    audited = (
+        to_float(values[name] ** (-1 if each.unit is Unit.LOSS and values[name] else 1))
+        for name, each in constant.items()
+        if each.unit.has_dimension
+    )
+    rates = next(audited, 1.0) * _RATE_FACTORS
+    if not (np.isfinite(rates) & (rates > 0)).all():
+        raise NotDrawnError("its rate is 0, or beyond the range of floats")
+    return grid_over(constant, rates.tolist(), _SHARES.tolist())
 
 
-def _cost(replay: Replay, grid: Mapping[str, list[float]]) -> float:
+def _cost(curves: Curves, grid: Mapping[str, list[float]]) -> float:
     """In cells of a run. A rule that reads its whole history pays for that in every round."""
-    history = replay.audit.rounds if rule_for(replay.audit.algorithm).keeps_history else 1
-    cells = len(replay.cells) * max(len(replay.audit.experts), _LEAST_COST_OF_A_ROW)
+    audit = curves.audit
+    cells = curves.problem.cells.rounds * max(len(audit.experts), _LEAST_COST_OF_A_ROW)
+    history = audit.rounds if audit.algorithm.looks_back else 1
     return float(cells * history * np.prod([len(values) for values in grid.values()]))

@@ -1,25 +1,32 @@
 """The pages of audits and of a search for a counterexample."""
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 from regretlab.reference.claims import Verdict
-from regretlab.reference.exit_status import NOTHING_WRONG, SOMETHING_WRONG, UNDECIDED
-from regretlab.reference.problem import Problem
-from regretlab.reference.wording import count
+from regretlab.reference.support.exit_status import NOTHING_WRONG, SOMETHING_WRONG, UNDECIDED
+from regretlab.reference.support.wording import count
 from regretlab.reports import charts
 from regretlab.reports.audit_figures import audit_panels, averaged, is_on_regret
 from regretlab.reports.bins import Bins
 from regretlab.reports.canvas import Drawing, Panel, panels
 from regretlab.reports.pages import MOST_DRAWN, Line, Page, Section, page_of
-from regretlab.verify.results import Audit
+from regretlab.verify.audits.results import Audit
+from regretlab.verify.audits.summary import (
+    closest_of,
+    headline,
+    not_applicable,
+    regret_rows,
+    setting_rows,
+    sides_of,
+    title_of,
+    without_witness,
+)
 from regretlab.verify.search.outcome import Counterexample, Falsification
-from regretlab.verify.summary import closest_of, headline, sides_of, summary, without_witness
 
-# A title, a result, its problem, and the keywords that `verify.audit` got.
-Audited = tuple[str, Audit, Problem, Mapping[str, Any]]
+# A title and a result.
+Audited = tuple[str, Audit]
+
 _WORST_FIRST = {SOMETHING_WRONG: Verdict.VIOLATED, UNDECIDED: Verdict.UNDECIDED, NOTHING_WRONG: Verdict.HOLDS}
 _MOST_LISTED = 1000
 
@@ -29,7 +36,7 @@ def audit_page(audits: Sequence[Audited]) -> Page:
     ranked = sorted(audits, key=lambda each: list(_WORST_FIRST).index(each[1].exit_status))
     shown = ranked[:MOST_DRAWN]
     sections = [_section(*each) for each in shown]
-    results = (result for _, audit, _, _ in shown for result in audit.claims)
+    results = (result for _, audit in shown for result in audit.claims)
     claims = {result.id: result.claim for result in results if result.verdict != Verdict.NOT_APPLICABLE}
     if len(audits) == 1:
         title, sections = sections[0].title, [replace(sections[0], title="")]
@@ -39,29 +46,26 @@ def audit_page(audits: Sequence[Audited]) -> Page:
 
 
 def _overview(ranked: Sequence[Audited]) -> Section:
-    statuses = [audit.exit_status for _, audit, _, _ in ranked]
+    statuses = [audit.exit_status for _, audit in ranked]
     tally = [f"{word} in {statuses.count(key):,}" for key, word in _WORST_FIRST.items() if key in statuses]
     lines = [
         Line(title, _WORST_FIRST[audit.exit_status], [headline(audit)])
-        for title, audit, _, _ in ranked[:_MOST_LISTED]
+        for title, audit in ranked[:_MOST_LISTED]
     ]
     text = f"The first {MOST_DRAWN} follow in full; --json has all." * (len(ranked) > MOST_DRAWN)
     return Section("", f"Verdicts: {', '.join(tally)}.", statuses[0], ("input", "verdict", ""), lines, text)
 
 
-def _section(title: str, audit: Audit, problem: Problem, arguments: Mapping[str, Any]) -> Section:
-    setting, regrets, claims, _ = summary(audit).plain.split("\n\n")
-    heading, _, setting = setting.partition("\n")
-    unchecked = re.findall(r"^  not applicable: (.*)", claims, re.MULTILINE)
+def _section(title: str, audit: Audit) -> Section:
     return Section(
-        f"{title}: {heading}" if title else heading,
+        f"{title}: {title_of(audit)}" if title else title_of(audit),
         headline(audit),
         audit.exit_status,
         ("claim", "verdict", "slack", "left and right side", "closest at"),
         list(_verdicts(audit)),
-        f"Setting\n{setting}\n\n{regrets}",
-        unchecked,
-        list(audit_panels(audit, problem, arguments).values()),
+        asides=not_applicable(audit),
+        panels=list(audit_panels(audit).values()),
+        facts={"Setting": list(setting_rows(audit)), "Regret": list(regret_rows(audit))},
     )
 
 
@@ -103,13 +107,7 @@ def falsify_page(result: Falsification) -> Page:
 
 def counterexample_panels(found: Counterexample) -> dict[str, Panel]:
     assert found.audit is not None
-    arguments, quantity = found.audit_arguments(), "forecast" if found.claim.exp_concave else "loss"
-    problem = Problem.of(
-        found.losses,
-        arguments.get("outcomes"),
-        loss=arguments.get("loss"),
-        gradient=arguments.get("gradient"),
-    )
+    quantity = "forecast" if found.claim.exp_concave else "loss"
 
     def cells() -> Drawing:
         bins = Bins.of(found.losses.floats())
@@ -118,5 +116,5 @@ def counterexample_panels(found: Counterexample) -> dict[str, Panel]:
     names = ["weights"]
     if is_on_regret(found.audit.claims[0]):
         names.append("comparator" if found.witness.segments is None else "tightest")
-    drawn = audit_panels(found.audit, problem, arguments, names)
+    drawn = audit_panels(found.audit, names)
     return {"losses": panels({"The counterexample": cells})[0], **drawn}

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from regretlab.reference.shapes import Array
+from regretlab.reference.problems.shapes import Array
 
 MOST_BINS = 512
 

@@ -1,58 +1,39 @@
 """A bound round by round: what its formula has charged a comparator so far."""
 
-from fractions import Fraction
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import sympy
 
+from regretlab.reference.arithmetic.numbers import BALLS
+from regretlab.reference.arithmetic.precision import working_precision
 from regretlab.reference.claims import Bound, Claim, Evidence
-from regretlab.reference.comparator import Comparator
-from regretlab.reference.evaluation import Values, at_rounds
-from regretlab.reference.feedback import feed
-from regretlab.reference.learner import Trace, trace
-from regretlab.reference.numbers import BALLS
-from regretlab.reference.precision import working_precision
-from regretlab.reference.shapes import Array
-from regretlab.reference.symbols import COMPARATOR_TOTALS
-from regretlab.reports.replay import MOST_CELLS_IN_BALLS, Replay
+from regretlab.reference.comparators.comparator import Comparator
+from regretlab.reference.formulas.evaluation import Values, at_rounds
+from regretlab.reference.problems.shapes import Array
+from regretlab.reference.problems.table import Table
 
 _BITS = 256
-_UNTRACED = Trace(np.empty(0), np.empty(0), {}, {}, None, None)
 
 
-def bound_so_far(claim: Claim, comparator: Comparator, replay: Replay) -> Array | None:
-    """None unless the bound is a sum over rounds, and can be had at modest cost."""
+def bound_so_far(claim: Claim, comparator: Comparator, audited: Evidence) -> Array | None:
+    """None unless the bound is a sum over rounds."""
     if not isinstance(claim, Bound) or claim.prices is None or claim.budgets:
         return None
     with working_precision(_BITS):
-        evidence = _evidence(claim, replay)
-        if evidence is None:
+        evidence = claim.instance(
+            replace(audited)
+        )  # a copy, so that the audit keeps nothing that is cached here
+        if isinstance(evidence, str):
             return None
         sizes, masses = claim.sizes_by_expert(evidence), comparator.mass.floats()
-        charged = np.zeros(len(masses))
+        losses, charged = evidence.losses, np.zeros(len(masses))
         for expert, mass in zip(comparator.experts, masses.T, strict=True):
-            values = {"delta": Fraction(0), **sizes[expert]}
-            charged += _charges(claim, evidence, values, mass, replay.fed_losses(expert))
-        charged[0] += float(evidence.amount(claim.prices.constant, values))
+            own = Table(losses.numerators[:, [expert]], losses.denominator, ("",)).floats()[:, 0]
+            charged += _charges(claim, evidence, sizes[expert], mass, own)
+        charged[0] += float(evidence.amount(claim.prices.constant, sizes[expert]))
         return charged.cumsum()
-
-
-def _evidence(claim: Bound, replay: Replay) -> Evidence | None:
-    audit, problem = replay.audit, replay.problem
-    known = {"d", "T", "delta", *audit.algorithm.parameters(), *map(str, COMPARATOR_TOTALS)}
-    if set(map(str, claim.bound.free_symbols)) <= known:
-        losses, traced = problem.cells.rows(problem.starts), _UNTRACED
-    elif replay.cells.size <= MOST_CELLS_IN_BALLS:  # schedules and measured constants need the run itself
-        losses = feed(audit.algorithm, problem, replay.log.played(problem) if replay.log else None).by_round
-        traced = trace(audit.algorithm, losses, BALLS)
-    else:
-        return None
-    scales = [each.rescaling and each.rescaling.scale for each in audit.claims if each.claim is claim]
-    scale = scales[0] if scales else audit.loss_range
-    return Evidence(
-        audit.algorithm, losses, traced, scale.exact or Fraction(scale.hi) if scale else Fraction(1)
-    )
 
 
 def _charges(claim: Bound, evidence: Evidence, values: Values, mass: Array, losses: Array) -> Array:

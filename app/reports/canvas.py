@@ -12,8 +12,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from regretlab.reference.errors import InputError
-from regretlab.reference.shapes import Array
-from regretlab.reference.wording import printable
+from regretlab.reference.problems.shapes import Array
+from regretlab.reference.support.wording import printable
 
 # Okabe and Ito's colours, and one of Tol's, which colour-blind readers can tell apart.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#332288")

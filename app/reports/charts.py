@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm, to_rgba_array
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
-from regretlab.reference.shapes import Array
+from regretlab.reference.problems.shapes import Array
 from regretlab.reports.bins import Bins
 from regretlab.reports.canvas import BLUE, COLOURS, GREY, INK, RED, Chart, literal, require_drawable
 

@@ -2,8 +2,8 @@
 
 import base64
 import html
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
@@ -11,7 +11,7 @@ import jinja2
 from matplotlib.figure import Figure
 
 from regretlab.reference.claims import Claim
-from regretlab.reference.wording import printable
+from regretlab.reference.support.wording import printable
 from regretlab.reports.canvas import Panel, rendered, styled
 
 # A page stays small by drawing only so many of its sections.
@@ -48,6 +48,8 @@ class Section:
     # The claims that do not apply, and why.
     asides: Sequence[str] = ()
     panels: Sequence[Panel] = ()
+    # Tables of labelled facts, by heading.
+    facts: Mapping[str, Sequence[tuple[str, str]]] = field(default_factory=dict)
 
 
 def page_of(title: str, sections: Sequence[Section], claims: Sequence[Claim] = ()) -> Page:

@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from regretlab.reference.shapes import Array
-from regretlab.reference.wording import printable
+from regretlab.reference.problems.shapes import Array
+from regretlab.reference.support.wording import printable
 from regretlab.reports import charts
 from regretlab.reports.audit_figures import DRAWN, averaged
 from regretlab.reports.bins import Bins
@@ -17,7 +17,7 @@ from regretlab.runner.results import Played, Score, Summary
 from regretlab.runner.rows import Reading, charging_of
 from regretlab.runner.summaries import landscape_text, run_text, warnings_of
 from regretlab.runner.tuning import Landscape
-from regretlab.verify.summary import parameters_of
+from regretlab.verify.audits.summary import parameters_of
 
 _UNCERTIFIED = "Computed in floats; regretlab audit certifies."
 _MOST_LANDSCAPES_LISTED = 100

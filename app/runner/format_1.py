@@ -15,9 +15,9 @@ from typing import Any
 
 import numpy as np
 
-from regretlab.reference import dates
-from regretlab.reference.shapes import Array
-from regretlab.reference.timeline import Timeline
+from regretlab.reference.datasets import dates
+from regretlab.reference.datasets.timeline import Timeline
+from regretlab.reference.problems.shapes import Array
 from regretlab.runner.series import Checkpoint
 from regretlab.tables.names import series_name
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
-from regretlab.reference.tune import Recipe
-from regretlab.runner import choosing
+from regretlab.reference.protocol.family import Family
+from regretlab.runner import defaults
 from regretlab.runner.results import Summary
 from regretlab.runner.rows import Columns, Reading, read_rows
-from regretlab.runner.running import Observer, Runner
-from regretlab.runner.state import State
+from regretlab.runner.runner import Observer, Runner
+from regretlab.runner.state import StateFile
 from regretlab.tables.sources import Source
 
 
@@ -31,15 +31,15 @@ def digest_of(file: Any) -> str:
 def run_file(
     file: Source,
     reading: Reading,
-    recipe: Callable[[Sequence[str]], Recipe],
+    family: Callable[[Sequence[str]], Family],
     observers: Sequence[Observer] = (),
     *,
-    state: State | None = None,
+    state: StateFile | None = None,
     digest: str | None = None,
     keep: int | None = None,
     may_be_retry: bool = True,
 ) -> Finished:
-    """Each observer sees every batch of output rows. `recipe` is given the experts' names.
+    """Each observer sees every batch of output rows. `family` is given the experts' names.
 
     A run that will be saved, or goes on from `state`, needs the file's `digest`.
     """
@@ -47,15 +47,15 @@ def run_file(
     first = next(batches)
     columns, notes, is_retry = first.columns, [], False
     if state is None:
-        chosen = recipe(columns.experts)
-        algorithm = choosing.causal(
-            chosen, len(columns.experts), choosing.opening_range(chosen, first, reading)
+        chosen = family(columns.experts)
+        algorithm = defaults.causal(
+            chosen, len(columns.experts), defaults.opening_range(chosen, first, reading)
         )
         runner = Runner(algorithm, reading, columns, remembers=digest is not None, keep=keep)
         if digest and not columns.identity:
             notes.append("no column labels the rows, so a row that is sent twice will be learned twice")
     else:
-        chosen = recipe(state.columns.experts)
+        chosen = family(state.columns.experts)
         before = (
             state.before() if may_be_retry and columns.identity and state.files[-1:] == [digest] else None
         )
@@ -75,14 +75,22 @@ def run_file(
         played = runner.play(batch)
         for observe in observers:
             observe(played)
-    return Finished(runner.finish(() if state else chosen.left_out, tuple(notes)), runner, is_retry)
+    return Finished(
+        runner.finish(
+            () if state or not chosen.template.has_tuning else tuple(chosen.left_out), tuple(notes)
+        ),
+        runner,
+        is_retry,
+    )
 
 
-def _resumed(start: State, recipe: Recipe, latest: State, reading: Reading, columns: Columns) -> Runner:
+def _resumed(
+    start: StateFile, family: Family, latest: StateFile, reading: Reading, columns: Columns
+) -> Runner:
     """With the experts that are new since `start` joined to every series."""
-    algorithm = choosing.resumed(recipe, len(latest.columns.experts), latest.algorithm)
+    algorithm = defaults.resumed(family, len(latest.columns.experts), latest.algorithm)
     known = len(start.columns.experts)
-    own = algorithm.with_prior(algorithm.prior[:known]) if algorithm.prior else algorithm
+    own = algorithm.given(prior=algorithm.prior[:known]) if algorithm.prior else algorithm
     series, rounds = start.series(own)
     if newcomers := columns.experts[known:]:
         algorithm = own.with_newcomers(len(newcomers))

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
-from regretlab.reference.shapes import Array
-from regretlab.reference.wording import printable
+from regretlab.reference.problems.shapes import Array
+from regretlab.reference.support.wording import printable
 from regretlab.runner.results import Played
 
 _FORMULA = re.compile(r"(?![-+]?[\d.]+(?:[eE][-+]?\d+)?\Z)\s*[-+=@]|[\t\r]")

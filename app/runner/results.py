@@ -3,8 +3,8 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from regretlab.reference.algorithms.base import Algorithm
-from regretlab.reference.shapes import Array
+from regretlab.reference.problems.shapes import Array
+from regretlab.reference.protocol.algorithm import Algorithm
 
 FORMAT = 1
 

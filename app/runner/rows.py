@@ -7,12 +7,12 @@ from typing import Any, Protocol
 import numpy as np
 
 from regretlab import tables
-from regretlab.fast.charging import Charging
+from regretlab.fast.engine.charging import Charging
+from regretlab.reference.datasets.labels import is_counter, numbers_in, sample_of
+from regretlab.reference.datasets.timeline import Timeline
 from regretlab.reference.errors import InputError
-from regretlab.reference.labels import is_counter, numbers_in, sample_of
-from regretlab.reference.portfolios import last_priced
-from regretlab.reference.shapes import Array
-from regretlab.reference.timeline import Timeline
+from regretlab.reference.problems.portfolios import last_priced
+from regretlab.reference.problems.shapes import Array
 from regretlab.tables.names import listed, match_names
 from regretlab.tables.notation import is_missing, is_number
 from regretlab.tables.sources import Source
@@ -55,7 +55,7 @@ class Columns:
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class InputRows:
     """NaN is a missing cell. Where the loss takes no outcomes, they are all 0."""
 
     columns: Columns
@@ -69,7 +69,7 @@ class Rows:
     def __len__(self) -> int:
         return len(self.cells)
 
-    def __getitem__(self, rows: Any) -> "Rows":
+    def __getitem__(self, rows: Any) -> "InputRows":
         return replace(
             self, timeline=self.timeline.rows(rows), cells=self.cells[rows], outcomes=self.outcomes[rows]
         )
@@ -102,7 +102,7 @@ def price_relatives(prices: Array, before: Array | None) -> tuple[Array, Array]:
 
 def read_rows(
     file: Source, reading: Reading, known: Columns | None = None, settled: Mapping[str, Any] | None = None
-) -> Iterator[Rows]:
+) -> Iterator[InputRows]:
     """Checked rows, with each series in time order. `known` and `settled` are what earlier files settled."""
     selection, charging, columns = reading.selection(), charging_of(reading), None
     if known:
@@ -130,7 +130,7 @@ def read_rows(
         reading.require_losses(cells, 1, columns.experts, chunk.lines, known is None)
         charging.require_domain(cells, outcomes, columns.experts, chunk.lines)
         notes = (*chunk.notes, *_remarks(chunk, columns, known or columns, present, reading))
-        yield Rows(columns, chunk.timeline, cells, outcomes, shown, notes)
+        yield InputRows(columns, chunk.timeline, cells, outcomes, shown, notes)
 
 
 def _columns(chunk: tables.Chunk, known: Columns | None) -> tuple[Columns, list[int]]:

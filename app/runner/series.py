@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regretlab.fast.charging import Row
-from regretlab.fast.delays import lagged, played_late
-from regretlab.fast.joining import log_weights_with_newcomers
+from regretlab.fast.engine.charging import Row
+from regretlab.fast.engine.delays import lagged, played_late
+from regretlab.fast.engine.joining import log_weights_with_newcomers
 from regretlab.fast.streaming import Forecaster, extend
-from regretlab.reference.shapes import Array
+from regretlab.reference.problems.shapes import Array
 from regretlab.runner.rows import Reading, price_relatives
 
 
@@ -54,7 +54,7 @@ class Checkpoint:
         )
 
 
-class Stretch(NamedTuple):
+class NextRows(NamedTuple):
     """A series' next rows."""
 
     start: Checkpoint
@@ -70,7 +70,7 @@ class Reached(NamedTuple):
     result: Row
 
 
-def play(stretches: Sequence[Stretch], reading: Reading) -> list[Reached]:
+def play(stretches: Sequence[NextRows], reading: Reading) -> list[Reached]:
     """Stretches of like length go as one batch, so that a long one does not pad all the others."""
     batches = defaultdict(list)
     reached = [
@@ -87,7 +87,7 @@ def play(stretches: Sequence[Stretch], reading: Reading) -> list[Reached]:
     return reached
 
 
-def _together(stretches: Sequence[Stretch], reading: Reading) -> list[Reached]:
+def _together(stretches: Sequence[NextRows], reading: Reading) -> list[Reached]:
     # Each size of batch is compiled anew, so idle copies round it up to a power of two.
     lanes = 1 << (len(stretches) - 1).bit_length()
     forecasters = [copy(stretches[lane % len(stretches)].start.forecaster) for lane in range(lanes)]
@@ -107,7 +107,9 @@ def _together(stretches: Sequence[Stretch], reading: Reading) -> list[Reached]:
         result = Row(*(part[rows] for part in results))
         if reading.ahead > 1:
             late, lagging = lagged(lagging, result.weights, closes[lane, : len(observed)], reading.ahead)
-            result = played_late(start.forecaster.charging, late, cells[rows], observed)
+            result = played_late(
+                start.forecaster.charging, late, start.forecaster.prior, cells[rows], observed
+            )
         key = None if keys is None else keys[-1]
         after = Checkpoint(forecasters[lane], lagging, start.rows + len(observed), key, prices.get(lane))
         reached.append(Reached(after, cells[rows], result))

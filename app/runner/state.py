@@ -5,23 +5,24 @@ import json
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 from filelock import FileLock, Timeout
 
-from regretlab.fast.saving import require_sealed, sealed
 from regretlab.fast.streaming import Forecaster
-from regretlab.reference.algorithms.base import Algorithm
-from regretlab.reference.dates import ORDERS
+from regretlab.reference.datasets.dates import ORDERS
 from regretlab.reference.errors import InputError
-from regretlab.reference.files import clear_drafts, copy_access, replacing
-from regretlab.reference.shapes import Array
+from regretlab.reference.problems.shapes import Array
+from regretlab.reference.protocol.algorithm import Algorithm
+from regretlab.reference.support.files import clear_drafts, copy_access, replacing
+from regretlab.reference.support.stored_json import Json, plain_json, require_sealed, sealed, validated
 from regretlab.runner import format_1
 from regretlab.runner.rows import Columns
-from regretlab.runner.running import Runner, Series
+from regretlab.runner.runner import Runner, Series
 from regretlab.runner.series import Checkpoint
 from regretlab.runner.window import Window
 
@@ -29,6 +30,36 @@ KIND, FORMAT = "regretlab-run", 2
 LOCK_SECONDS = 10.0
 _FILES_REMEMBERED = 32
 _SETTLED = ("orders", "dated", "clocks")
+
+
+class _SavedWindow(msgspec.Struct):
+    labels: dict[str, list[str]] = {}
+    numbers: str = ""
+    landmarks: int = 0
+
+
+class _SavedSeries(msgspec.Struct, kw_only=True):
+    forecaster: Json
+    rows: int
+    block_key: str | None
+    prices: list[str] | None
+    lagging: str
+    # Format 1 has neither of these two.
+    rounds: int | None = None
+    window: _SavedWindow | None
+    fingerprints: format_1.Fingerprints | None
+
+
+class _SavedRun(msgspec.Struct, omit_defaults=True):
+    options: Json
+    algorithm: dict[str, str | bool | list[str]]
+    columns: Columns
+    # What earlier files settled of `Timing`.
+    timing: dict[str, tuple[str, ...]]
+    series: dict[str, _SavedSeries]
+    # Digests of the latest input files, oldest first; and the checksum of the state before the last.
+    files: list[str]
+    previous: str | None
 
 
 def companions(path: str | Path) -> tuple[Path, Path]:
@@ -58,21 +89,34 @@ def locked(path: str | Path) -> Iterator[None]:
 
 
 @dataclass(frozen=True)
-class State:
+class StateFile:
     path: Path
     # As it stands in the file, and in today's format.
-    stored: dict[str, Any]
-    content: dict[str, Any]
-    options: dict[str, Any]
-    algorithm: dict[str, Any]
-    columns: Columns
-    # What earlier files settled of `Timing`.
-    settled: dict[str, tuple[str, ...]]
-    # Digests of the latest input files, oldest first.
-    files: list[str]
+    stored: Json
+    content: _SavedRun
+
+    @property
+    def options(self) -> Json:
+        return self.content.options
+
+    @property
+    def algorithm(self) -> Json:
+        return self.content.algorithm
+
+    @property
+    def columns(self) -> Columns:
+        return self.content.columns
+
+    @property
+    def settled(self) -> dict[str, tuple[str, ...]]:
+        return {name: each for name, each in self.content.timing.items() if name in _SETTLED}
+
+    @property
+    def files(self) -> list[str]:
+        return self.content.files
 
     @classmethod
-    def load(cls, path: str | Path) -> "State | None":
+    def load(cls, path: str | Path) -> "StateFile | None":
         """None if there is no such file yet."""
         path = Path(path)
         if not path.exists():
@@ -80,56 +124,48 @@ class State:
         with _reading(path):
             stored = json.loads(path.read_bytes())
             require_sealed(stored, KIND, FORMAT)
-            saved = format_1.migrated(stored) if stored["format"] == 1 else stored
-            columns = Columns(**{part: tuple(map(str, names)) for part, names in saved["columns"].items()})
-            algorithm = {**saved["algorithm"], "name": str(saved["algorithm"]["name"])}
-            settled = {
-                name: tuple(map(str, each)) for name, each in saved["timing"].items() if name in _SETTLED
-            }
-            if not set(settled.get("orders", ORDERS)) <= set(ORDERS) or not set(
-                settled.get("dated", ())
-            ) <= set(columns.identity):
-                raise ValueError("timing")
-            return cls(
-                path, stored, saved, dict(saved["options"]), algorithm, columns, settled, list(saved["files"])
-            )
+            current = format_1.migrated(stored) if stored["format"] == 1 else stored
+            saved = validated({"previous": None, **current}, _SavedRun, "the state is damaged")
+            orders, dated = (set(saved.timing.get(name, ())) for name in ("orders", "dated"))
+            if not (
+                orders <= set(ORDERS) and dated <= set(saved.columns.identity) and "name" in saved.algorithm
+            ):
+                raise InputError("the state is damaged: its timing or its algorithm is malformed")
+            return cls(path, stored, saved)
 
     def series(self, algorithm: Algorithm) -> tuple[dict[str, Series], dict[str, int]]:
         """And the rounds that each has learned from."""
         with _reading(self.path):
-            saved = self.content["series"]
+            saved = self.content.series
             series = {name: _series(each, algorithm) for name, each in saved.items()}
             return series, {
-                name: int(saved[name].get("rounds", each.checkpoint.forecaster.rounds))
-                for name, each in series.items()
+                name: saved[name].rounds or each.checkpoint.forecaster.rounds for name, each in series.items()
             }
 
-    def before(self) -> "State | None":
+    def before(self) -> "StateFile | None":
         """As it was before the last file, or None if that state is no longer at hand."""
-        if self.content.get("previous") is None:
-            return replace(self, content={**self.content, "series": {}}, files=[])
+        if self.content.previous is None:
+            return replace(self, content=msgspec.structs.replace(self.content, series={}, files=[]))
         try:
-            before = State.load(companions(self.path)[0])
+            before = StateFile.load(companions(self.path)[0])
         except InputError:
             return None
-        return before if before and before.stored["checksum"] == self.content["previous"] else None
+        return before if before and before.stored["checksum"] == self.content.previous else None
 
 
-def save(path: str | Path, runner: Runner, options: dict[str, Any], digest: str, old: State | None) -> None:
-    content = {
-        "kind": KIND,
-        "format": FORMAT,
-        "options": options,
-        "algorithm": runner.algorithm.to_json(),
-        "columns": asdict(runner.columns),
-        "timing": {name: getattr(runner.timing, name) for name in _SETTLED},
-        "series": {name: _series_json(series, runner.rounds[name]) for name, series in runner.series.items()},
-    }
-    content = json.loads(json.dumps(content))
-    if old and all(old.stored.get(name) == value for name, value in content.items()):
+def save(path: str | Path, runner: Runner, options: Json, digest: str, old: StateFile | None) -> None:
+    saved = _SavedRun(
+        options,
+        runner.algorithm.to_json(),
+        runner.columns,
+        {name: getattr(runner.timing, name) for name in _SETTLED},
+        {name: _saved(series, runner.rounds[name]) for name, series in runner.series.items()},
+        [*(old.files if old else []), digest][-_FILES_REMEMBERED:],
+        old.stored["checksum"] if old else None,
+    )
+    content = {"kind": KIND, "format": FORMAT, **plain_json(saved)}
+    if old and all(old.stored.get(name) == content[name] for name in content.keys() - {"files", "previous"}):
         return  # a file with nothing new must not push out the previous state
-    content["files"] = [*(old.files if old else []), digest][-_FILES_REMEMBERED:]
-    content["previous"] = old.stored["checksum"] if old else None
     if old:
         _write(companions(path)[0], old.stored, like=path)
     _write(path, sealed(content))
@@ -153,40 +189,33 @@ def _reading(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: the state is damaged: {cause}{way_back}") from None
 
 
-def _series_json(series: Series, rounds: int) -> dict[str, Any]:
+def _saved(series: Series, rounds: int) -> _SavedSeries:
     checkpoint, window, fingerprints = series
-    return {
-        "forecaster": checkpoint.forecaster.to_json(),
-        "rows": checkpoint.rows,
-        "block_key": checkpoint.block_key,
-        "prices": None if checkpoint.prices is None else list(map(repr, checkpoint.prices.tolist())),
-        "lagging": _packed(checkpoint.lagging),
-        "rounds": rounds,
-        "window": {
-            "labels": {name: cells.tolist() for name, cells in window.labels.items()},
-            "numbers": _packed(window.numbers),
-            "landmarks": window.landmarks,
-        },
-        "fingerprints": fingerprints and asdict(fingerprints),
-    }
+    labels = {name: cells.tolist() for name, cells in window.labels.items()}
+    return _SavedSeries(
+        forecaster=checkpoint.forecaster.to_json(),
+        rows=checkpoint.rows,
+        block_key=checkpoint.block_key,
+        prices=None if checkpoint.prices is None else list(map(repr, checkpoint.prices.tolist())),
+        lagging=_packed(checkpoint.lagging),
+        rounds=rounds,
+        window=_SavedWindow(labels, _packed(window.numbers), window.landmarks),
+        fingerprints=fingerprints,
+    )
 
 
-def _series(saved: dict[str, Any], algorithm: Algorithm) -> Series:
+def _series(saved: _SavedSeries, algorithm: Algorithm) -> Series:
     # Parsing the parameters for every series is slow, but needed if SymPy now prints them another way.
-    usable = algorithm.runs_users_code or algorithm.to_json() == saved["forecaster"]["algorithm"]
-    forecaster = Forecaster.from_json(saved["forecaster"], algorithm if usable else None)
-    experts, key = len(forecaster.experts), saved["block_key"]
-    prices = None if saved["prices"] is None else np.array(saved["prices"], float).reshape(experts)
-    kept = saved["window"] or {"labels": {}, "numbers": "", "landmarks": 0}
-    numbers = _unpacked(kept["numbers"], experts + 1)
-    labels = {
-        name: np.array([*map(str, cells)], object).reshape(len(numbers))
-        for name, cells in kept["labels"].items()
-    }
+    usable = algorithm.runs_users_code or algorithm.to_json() == saved.forecaster["algorithm"]
+    forecaster = Forecaster.from_json(saved.forecaster, algorithm if usable else None)
+    experts, kept = len(forecaster.experts), saved.window or _SavedWindow()
+    prices = None if saved.prices is None else np.array(saved.prices, float).reshape(experts)
+    numbers = _unpacked(kept.numbers, experts + 1)
+    labels = {name: np.array(cells, object).reshape(len(numbers)) for name, cells in kept.labels.items()}
     return Series(
-        Checkpoint(forecaster, _unpacked(saved["lagging"], experts), int(saved["rows"]), key, prices),
-        Window(labels, numbers, min(int(kept["landmarks"]), len(numbers))),
-        saved["fingerprints"] and format_1.Fingerprints(**saved["fingerprints"]),
+        Checkpoint(forecaster, _unpacked(saved.lagging, experts), saved.rows, saved.block_key, prices),
+        Window(labels, numbers, min(kept.landmarks, len(numbers))),
+        saved.fingerprints,
     )
 
 

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 
-from regretlab.reference.wording import count, joined, listed, printable
-from regretlab.runner.choosing import DEFAULTS
+from rich.text import Text
+
+from regretlab.reference.support.layout import table_lines
+from regretlab.reference.support.wording import count, joined, listed, printable
+from regretlab.runner.defaults import DEFAULTS
 from regretlab.runner.results import Score, Summary
 from regretlab.runner.tuning import Landscape
 from regretlab.runner.window import Arrival
-from regretlab.verify.summary import parameters_of
+from regretlab.verify.audits.summary import parameters_of
 
 _MOST_SERIES = 10
 _ARRIVALS = {
@@ -72,7 +75,7 @@ def landscape_text(found: Landscape) -> str:
         parameters = parameters_of(rival.algorithm).removesuffix("none")
         compared.append((rival.source, f"{_number(rival.mean_loss):<14} {parameters}".rstrip()))
     lines += ["", "Mean loss", *_aligned([*compared, *_baselines(found.score)])]
-    if len(found.rivals) > 1:
+    if len(found.rivals) > 1 and found.best.has_tuning:
         lines += ["", f"The theorems' tunings use T and the range of the losses, S = {found.loss_range:.6g}."]
     if found.on_edge:
         lines.append(
@@ -81,7 +84,7 @@ def landscape_text(found: Landscape) -> str:
     return "\n".join(map(printable, lines))
 
 
-def _table(found: Landscape) -> Iterator[str]:
+def _table(found: Landscape) -> list[str]:
     down, *across = found.grid.values()
     means = found.mean_loss.reshape(len(down), -1)
     least = divmod(int(means.argmin()), means.shape[1])
@@ -90,9 +93,7 @@ def _table(found: Landscape) -> Iterator[str]:
         rows.append(
             [f"{value:g}", *(f"{m:.7g}{'*' if (i, j) == least else ' '}" for j, m in enumerate(means[i]))]
         )
-    width = 1 + max(len(cell) for row in rows for cell in row[1:])
-    for label, *cells in rows:
-        yield f"  {label:<12}{''.join(cell.rjust(width) for cell in cells)}".rstrip()
+    return _plain(table_lines(rows, [10], right=range(1, len(rows[0])), gap=1))
 
 
 def _run_setting(summary: Summary) -> Iterator[Line]:
@@ -134,7 +135,9 @@ def _number(value: float | None) -> str:
     return "not finite" if value is None else f"{value:.8g}"
 
 
+def _plain(lines: Iterable[Text]) -> list[str]:
+    return [line.plain for line in lines]
+
+
 def _aligned(lines: Iterable[Line]) -> list[str]:
-    lines = list(lines)
-    width = max(len(label) for label, _ in lines)
-    return [f"  {label:<{width}}  {text}" for label, text in lines]
+    return _plain(table_lines(lines))

@@ -1,7 +1,7 @@
 """The mean loss at each point of a grid of parameters, in hindsight, beside what could be chosen without it."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from fractions import Fraction
 from itertools import product
@@ -11,20 +11,22 @@ from typing import Any
 import numpy as np
 
 from regretlab import fast
-from regretlab.fast.charging import Charging
-from regretlab.reference import limits, timing
+from regretlab.fast.engine.charging import fed_ranges
+from regretlab.reference import limits
 from regretlab.reference.algorithms.auto import Auto
-from regretlab.reference.algorithms.base import Algorithm, Target
-from regretlab.reference.budget import Budget
+from regretlab.reference.comparators.budget import Budget, Target
+from regretlab.reference.datasets.horizons import require_known
+from regretlab.reference.datasets.timeline import Timeline
 from regretlab.reference.errors import InputError
-from regretlab.reference.horizons import require_known
-from regretlab.reference.shapes import Array
-from regretlab.reference.timeline import Timeline
-from regretlab.reference.tune import Recipe
+from regretlab.reference.problems import rounds
+from regretlab.reference.problems.shapes import Array
+from regretlab.reference.protocol.algorithm import Algorithm
+from regretlab.reference.protocol.family import Family
+from regretlab.runner.grids import grid_over
 from regretlab.runner.results import Score
 from regretlab.runner.rows import (
+    InputRows,
     Reading,
-    Rows,
     are_scored,
     charging_of,
     price_relatives,
@@ -78,15 +80,15 @@ class Landscape:
 
 
 def landscapes(
-    file: str | Path, reading: Reading, recipe: Callable[[Sequence[str]], Recipe], switches: int
+    file: str | Path, reading: Reading, family: Callable[[Sequence[str]], Family], switches: int
 ) -> Iterator[Landscape]:
-    """One for each series. Parameters that the recipe gives are held fixed."""
+    """One for each series. Parameters that the family gives are held fixed."""
     batches, cells = [], 0
     for batch in read_rows(file, reading):
         limits.require_within(cells := cells + batch.cells.size, limits.CELLS, "the number of cells")
         batches.append(batch)
     whole = _joined(batches)
-    chosen = recipe(whole.columns.experts)
+    chosen = family(whole.columns.experts)
     for name, places in whole.timeline.by_series():
         try:
             found = _Series(whole[places], reading).landscape(chosen, switches)
@@ -95,7 +97,7 @@ def landscapes(
         yield replace(found, series=name if reading.by else None)
 
 
-def _joined(batches: list[Rows]) -> Rows:
+def _joined(batches: list[InputRows]) -> InputRows:
     labels, lines, numbers = Piece.joined(
         [
             Piece(each.timeline.labels, each.timeline.lines, np.column_stack([each.cells, each.outcomes]))
@@ -107,7 +109,7 @@ def _joined(batches: list[Rows]) -> Rows:
 
 
 class _Series:
-    def __init__(self, rows: Rows, reading: Reading) -> None:
+    def __init__(self, rows: InputRows, reading: Reading) -> None:
         if reading.input == "prices":
             rows = replace(rows, cells=price_relatives(rows.cells, None)[0])[1:]
         self.scored = are_scored(rows.cells, rows.outcomes)
@@ -116,7 +118,7 @@ class _Series:
         self.rows, self.reading, self.charging = rows, reading, charging_of(reading)
         keys = rows.timeline.block_keys()
         blocks = reading.block_rows if keys is None else keys
-        self.blocks = timing.block_numbers(blocks, len(rows))
+        self.blocks = rounds.block_numbers(blocks, len(rows))
         require_known(rows.timeline, np.arange(len(rows)), self.blocks, reading.ahead)
         reading.require_tame(rows.cells, rows.outcomes, rows.columns.experts, rows.timeline.lines)
         self.arguments: dict[str, Any] = {
@@ -126,31 +128,32 @@ class _Series:
             "blocks": None if blocks is None else self.blocks,
         }
 
-    def landscape(self, recipe: Recipe, switches: int) -> Landscape:
+    def landscape(self, family: Family, switches: int) -> Landscape:
         rows, experts = self.rows, self.rows.columns.experts
-        usual, widest = _ranges(rows[self.scored], self.blocks[self.scored], self.charging)
+        scored, starts = rows[self.scored], np.flatnonzero(np.diff(self.blocks[self.scored], prepend=-1))
+        usual, widest = fed_ranges(self.charging, scored.cells, scored.outcomes, starts)
+        if not np.isfinite(widest).all():
+            raise InputError("a loss is too large for float64, or is not defined")
         rounds, as_given = len(usual), not (self.reading.outcome or self.reading.input or self.reading.block)
         loss_range = 1.0 if as_given else float(widest.max()) or 1.0
         target = Target(len(experts), Budget.for_switches(switches, rounds), Fraction(f"{loss_range:.6g}"))
-        fixed = recipe.build(target, rounds).settings()
-        grid = _grid(recipe, usual[usual > 0], rounds)
-        fixed = {name: value for name, value in fixed.items() if name not in (*grid, "rule")}
-        if any(isinstance(fixed.get(name), list) for name in recipe.kind.parameter_names()):
+        grid = _grid(family, usual[usual > 0], rounds)
+
+        def at(point: Iterable[float]) -> Algorithm:
+            return Family.of(family, dict(zip(grid, map(repr, point), strict=True))).tuned(target, rounds)
+
+        first = at(values[0] for values in grid.values())
+        if any(isinstance(first.arguments[name], tuple) for name in first.schedule_names()):
             raise InputError("tune holds a schedule fixed only if it is a formula, not a list")
         totals = np.zeros(())
         if grid and self.reading.ahead > 1:  # a sweep keeps no weights to play late
-            points = (dict(zip(grid, map(repr, values), strict=True)) for values in product(*grid.values()))
-            runs = (
-                self.run(replace(recipe, given={**recipe.given, **each}).build(target, rounds))
-                for each in points
-            )
-            totals = np.reshape([each.total_loss for each in runs], [*map(len, grid.values())])
+            losses = [self.run(at(point)).total_loss for point in product(*grid.values())]
+            totals = np.reshape(losses, [*map(len, grid.values())])
         elif grid:
-            arguments: dict[str, Any] = self.arguments | fixed | grid
-            totals = fast.sweep(recipe.kind, rows.cells, **arguments).total_loss
+            arguments: dict[str, Any] = self.arguments | grid
+            totals = fast.sweep(first, rows.cells, **arguments).total_loss
         least = dict(zip(grid, np.unravel_index(totals.argmin(), totals.shape), strict=True))
-        point = {name: repr(grid[name][index]) for name, index in least.items()}
-        best = replace(recipe, given={**recipe.given, **point}).build(target, rounds)
+        best = at(grid[name][index] for name, index in least.items())
         score = self.score(best)
         return Landscape(
             series=None,
@@ -164,22 +167,25 @@ class _Series:
             mean_loss=totals / score.scored_rows if grid else np.array(score.mean_loss),
             best=best,
             on_edge=tuple(
-                name for name, i in least.items() if name != "alpha" and i in (0, len(grid[name]) - 1)
+                name
+                for name, i in least.items()
+                if i in (0, len(grid[name]) - 1) and grid[name][i] not in family.left_out[name].domain.ends
             ),
-            rivals=self.rivals(recipe, target, rounds, switches),
+            rivals=self.rivals(family, target, rounds, switches),
             score=score,
             notes=rows.notes,
         )
 
-    def rivals(self, recipe: Recipe, target: Target, rounds: int, switches: int) -> list[Rival]:
+    def rivals(self, family: Family, target: Target, rounds: int, switches: int) -> list[Rival]:
         sources: dict[Algorithm, str] = {}
-        for most in dict.fromkeys((0, min(switches, rounds - 1))) if recipe.left_out else ():
+        can_choose = family.template.has_tuning or family.left_out.keys() <= family.template.arguments.keys()
+        for most in dict.fromkeys((0, min(switches, rounds - 1))) if family.left_out and can_choose else ():
             budget = Budget.for_switches(most, rounds)
-            algorithm = recipe.build(replace(target, budget=budget), rounds)
+            algorithm = family.tuned(replace(target, budget=budget), rounds)
             sources.setdefault(
                 algorithm, algorithm.tuning_source(budget, f"{most} switch{'es' * (most != 1)}")
             )
-        sources[Auto(prior=recipe.given.get("prior"))] = "auto, from past rounds only"
+        sources[Auto(prior=family.given.get("prior"))] = "auto, from past rounds only"
         return [Rival(source, each, self.score(each).mean_loss or 0.0) for each, source in sources.items()]
 
     def run(self, algorithm: Algorithm) -> fast.Run:
@@ -194,28 +200,9 @@ class _Series:
         )
 
 
-def _ranges(rows: Rows, blocks: Array, charging: Charging) -> tuple[Array, Array]:
-    """Each round's range of fed losses under the plain average, and the most under any weights."""
-    loss, slope = charging.functions(np)
-    outcomes, starts = rows.outcomes[:, None], np.flatnonzero(np.diff(blocks, prepend=-1))
-    average = np.nanmean(rows.cells, axis=1, keepdims=True)
-    cells = np.where(np.isnan(rows.cells), average, rows.cells)
-    with np.errstate(all="ignore"):
-        fed = slope(average, outcomes) * (cells - average) if charging.gradient else loss(cells, outcomes)
-        usual = widest = np.ptp(np.add.reduceat(fed, starts), axis=1)
-        if charging.gradient:
-            steepest = abs(np.broadcast_to(slope(cells, outcomes), cells.shape)).max(axis=1)
-            widest = np.add.reduceat(steepest * np.ptp(cells, axis=1), starts)
-    if not np.isfinite(widest).all():
-        raise InputError("a loss is too large for float64, or is not defined")
-    return usual, widest
-
-
-def _grid(recipe: Recipe, ranges: Array, rounds: int) -> dict[str, list[float]]:
+def _grid(family: Family, ranges: Array, rounds: int) -> dict[str, list[float]]:
     """Rates go in half decades around 1/(range x sqrt(T)), the order of the theorems' own."""
     centre = round(-math.log10(np.median(ranges) if len(ranges) else 1) - math.log10(rounds) / 2 + 0.5)
     powers = range(centre - _DECADES, centre + _DECADES + 1)
     rates = [float(f"{digit}e{power}") for power in powers for digit in (1, 3)][:-1]
-    penalties = sorted({min(float(f"{-math.expm1(-rate):.3g}"), 0.999) for rate in rates})
-    axes = {"eta": rates, "epsilon": penalties, "alpha": list(map(float, _SHARES))}
-    return {name: values for name, values in axes.items() if name in recipe.left_out}
+    return grid_over(family.left_out, rates, list(map(float, _SHARES)))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from regretlab.reference.shapes import Array
+from regretlab.reference.problems.shapes import Array
 from regretlab.tables.sheet import Column
 
 

@@ -6,7 +6,7 @@ from itertools import chain, islice
 from statistics import median_low
 from typing import NamedTuple
 
-from regretlab.reference.dates import day_of
+from regretlab.reference.datasets.dates import day_of
 from regretlab.reference.errors import InputError
 from regretlab.tables.model import Selection
 from regretlab.tables.names import match_name, names_label

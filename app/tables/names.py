@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from regretlab.reference.counters import names_counter
+from regretlab.reference.datasets.counters import names_counter
 from regretlab.reference.errors import InputError
 from regretlab.tables.sheet import quoted
 

@@ -6,9 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 
-from regretlab.reference.caching import cached_property
+from regretlab.reference.arithmetic.exact import fraction, ratio
 from regretlab.reference.errors import InputError
-from regretlab.reference.exact import fraction, ratio
+from regretlab.reference.support.caching import cached_property
 from regretlab.tables.sheet import quoted
 
 # A dash is left out on purpose: accounting formats print zero that way.

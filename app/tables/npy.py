@@ -6,9 +6,9 @@ from typing import BinaryIO
 
 import numpy as np
 
-from regretlab.reference import shapes
 from regretlab.reference.errors import InputError
-from regretlab.reference.shapes import Array
+from regretlab.reference.problems import shapes
+from regretlab.reference.problems.shapes import Array
 from regretlab.tables.sheet import Block, Column, Sheet, block_rows
 
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from regretlab.reference.arithmetic.exact import ratio
 from regretlab.reference.errors import InputError
-from regretlab.reference.exact import ratio
-from regretlab.reference.shapes import Array
-from regretlab.reference.table import Table
+from regretlab.reference.problems.shapes import Array
+from regretlab.reference.problems.table import Table
 from regretlab.tables.notation import Notation
 from regretlab.tables.sheet import Block, Column, cell_error
 

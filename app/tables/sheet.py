@@ -8,7 +8,7 @@ import numpy as np
 
 from regretlab.reference import limits
 from regretlab.reference.errors import InputError
-from regretlab.reference.shapes import Array
+from regretlab.reference.problems.shapes import Array
 
 # Text, or the numbers of a binary format.
 Column: TypeAlias = Sequence[str] | Array

@@ -1,17 +1,17 @@
 """The rule that tunes itself: seven Fixed Share learners under a Fixed Share master, on rescaled losses."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+from collections.abc import Mapping
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from regretlab.reference.algorithms.base import Algorithm
-from regretlab.reference.arithmetic import Value
-from regretlab.reference.learner import Learner, State
-from regretlab.reference.numbers import Numbers
-from regretlab.reference.shapes import Array
-from regretlab.reference.table import Table
+from regretlab.reference.arithmetic.operations import Operations, Scalar, Vector
+from regretlab.reference.problems.shapes import Array
+from regretlab.reference.protocol.algorithm import Algorithm
+from regretlab.reference.protocol.parameters import Unit
 
 # Learners that settle have rate c/sqrt(t) and share SETTLING_SHARE/t. Those that track keep theirs.
 SETTLING_RATES = (Fraction(1, 2), Fraction(1), Fraction(2), Fraction(4))
@@ -31,105 +31,107 @@ STEEPEST_FALL = Fraction(1, 1000)
 LOWEST = Fraction(1, 10**30)
 
 
-class _Memory(NamedTuple):
-    learners: Array
-    master: Array
+class Scale(NamedTuple):
+    """The usual range of a round's losses. It is 0 until the median of three rounds' ranges has been positive."""
+
+    value: Any
+    largest: Any
+    averaged: Any
+    last_ranges: tuple[Any, Any]
+
+
+class AutoState(NamedTuple):
+    """After t rounds. Each row of `learners`, and `master`, is weights at any scale."""
+
+    t: Any
+    prior: Any
+    learners: Any
+    master: Any
     # V: 1 plus the squared ranges of the master's losses.
-    variation: Value
-    ranges: tuple[Fraction, ...] = (Fraction(0), Fraction(0))
-    # None until the median of three rounds' ranges has been positive.
-    scale: Value = None
-    largest_scale: Value = None
-    averaged: int = 0
+    variation: Any
+    scale: Scale
+    # What the last round was divided by and its range then; the master's rate and the range of its losses.
+    last_round: dict[str, Any]
+    # The constants above, in this number system.
+    rates: tuple[Any, Any]
 
 
-class _AutoLearner(Learner):
-    def __init__(self, algorithm: Algorithm, numbers: Numbers, rounds: int, experts: int) -> None:
-        self.numbers = numbers
-        self.prior = numbers.number(np.array(algorithm.first_weights(experts)))
-        self.settling, self.tracking = (numbers.number(np.array(c)) for c in (SETTLING_RATES, TRACKING_RATES))
-
-    def init(self) -> State:
-        one = self.numbers.one
-        return State(
-            1,
-            self.prior,
-            one,
-            self.prior,
-            _Memory(np.tile(self.prior, (LEARNERS, 1)), np.full(LEARNERS, one), one),
-        )
-
-    def decays(self, losses: Table, first_round: int) -> Array:
-        """The rates depend on the round's losses, so a step takes those themselves."""
-        return np.asarray(losses.excess.astype(object) * losses.value(1))
-
-    def step(self, state: State, decay: Array) -> tuple[State, Value]:
-        numbers, t = self.numbers, state.t
-        number, spread, root = numbers.number, decay.max(), numbers.sqrt(t)
-        memory = self._rescaled(state.memory, spread)
-        unit = number(spread) / numbers.minimum(CLIP, root)
-        if memory.scale is not None:
-            unit = numbers.larger(unit, memory.scale)
-        elif not spread:
-            unit = numbers.one
-        z = number(decay) / unit
-        m = memory.learners.dot(z) / memory.learners.sum(axis=1)
-        master_range = numbers.max(m) - numbers.min(m)
-        variation = memory.variation + numbers.power(master_range, 2)
-        master_rate = MASTER_RATE / numbers.sqrt(variation)
-
-        rates = np.concatenate([self.settling / root, self.tracking])[:, None]
-        shares = [number(SETTLING_SHARE / t)] * len(self.settling) + [number(TRACKING_SHARE)] * len(
-            self.tracking
-        )
-        learners = self._fixed_share(memory.learners, rates * z, np.array(shares)[:, None], self.prior)
-        master = self._fixed_share(
-            memory.master, m * master_rate, number(MASTER_SHARE / t), numbers.one / LEARNERS
-        )
-
-        x = (master / learners.sum(axis=1)).dot(learners)
-        memory = memory._replace(learners=learners, master=master, variation=variation)
-        return State(t + 1, x, numbers.sum(x), x, memory), (
-            unit,
-            number(spread) / unit,
-            master_rate,
-            master_range,
-        )
-
-    def _fixed_share(self, x: Array, exponents: Array, alpha: Value, prior: Value) -> Array:
-        y = x * self.numbers.exp(-exponents)
-        return np.asarray(y * (1 - alpha) + y.sum(axis=-1, keepdims=True) * alpha * prior)
-
-    def _rescaled(self, memory: _Memory, spread: Fraction) -> _Memory:
-        """The median of three ranges ignores one wild round; the average follows a lasting change."""
-        numbers, scale = self.numbers, memory.scale
-        median = sorted((*memory.ranges, spread))[1]
-        memory = memory._replace(ranges=(memory.ranges[1], spread))
-        if scale is None:
-            first = numbers.number(median)
-            return memory._replace(scale=first, largest_scale=first, averaged=1) if median else memory
-        averaged = min(memory.averaged + 1, MEMORY)
-        lowest = numbers.larger(
-            scale * numbers.number(STEEPEST_FALL), memory.largest_scale * numbers.number(LOWEST)
-        )
-        news = numbers.one / averaged
-        scale = scale ** (1 - news) * numbers.maximum(median, lowest) ** news
-        return memory._replace(
-            scale=scale, largest_scale=numbers.larger(memory.largest_scale, scale), averaged=averaged
-        )
-
-    def by_round(self, notes: list[Value]) -> dict[str, Array]:
-        zero, one = self.numbers.zero, self.numbers.one
-        return dict(
-            zip(("scale", "rho", "lambda", "mu"), np.array([(zero, zero, one, zero), *notes]).T, strict=True)
-        )
-
-
-@dataclass(frozen=True)
 class Auto(Algorithm):
     """Needs no parameters, and no knowledge of the losses' scale."""
 
     name = "auto"
-    learner = _AutoLearner
-    updates_exponentially = False
-    rate_names = frozenset()
+
+    ignores_shifts = ignores_scale = ignores_order = merges_copies = is_branch_free = True
+    other_units: ClassVar = {"scale": Unit.LOSS}
+
+    def init(self, ops: Operations, prior: Vector) -> AutoState:
+        zero, one, first = ops.number(0), ops.number(1), np.asarray(prior)
+        return AutoState(
+            0,
+            first,
+            np.tile(first, (LEARNERS, 1)),
+            np.full(LEARNERS, one),
+            one,
+            Scale(zero, zero, 0, (zero, zero)),
+            {"scale": zero, "rho": zero, "lambda": one, "mu": zero},
+            (ops.number(np.array(SETTLING_RATES)), ops.number(np.array(TRACKING_RATES))),
+        )
+
+    def weights(self, ops: Operations, state: AutoState) -> Any:
+        return (state.master / state.learners.sum(axis=1)).dot(state.learners)
+
+    def update(self, ops: Operations, state: AutoState, p: Vector, loss: Vector) -> AutoState:
+        t, (settling, tracking), excess = state.t + 1, state.rates, loss - ops.min(loss)
+        spread, root = ops.max(excess), ops.sqrt(t)
+        scale = _rescaled(ops, state.scale, spread)
+        unit = ops.maximum(spread / ops.minimum(CLIP, root), scale.value)
+        unit = ops.number(1) if unit == 0 else unit
+        z = excess / unit
+
+        m = state.learners.dot(z) / state.learners.sum(axis=1)
+        master_range = ops.max(m) - ops.min(m)
+        variation = state.variation + ops.power(master_range, 2)
+        master_rate = MASTER_RATE / ops.sqrt(variation)
+        master = _fixed_share(
+            ops, state.master, m * master_rate, ops.number(MASTER_SHARE) / t, ops.number(1) / LEARNERS
+        )
+
+        rates = np.concatenate([settling / root, tracking])[:, None]
+        shares = [ops.number(SETTLING_SHARE) / t] * len(settling) + [ops.number(TRACKING_SHARE)] * len(
+            tracking
+        )
+        learners = _fixed_share(ops, state.learners, rates * z, np.array(shares)[:, None], state.prior)
+
+        last_round = {"scale": unit, "rho": spread / unit, "lambda": master_rate, "mu": master_range}
+        return AutoState(t, state.prior, learners, master, variation, scale, last_round, state.rates)
+
+    def statistics(self, ops: Operations, state: AutoState) -> dict[str, Scalar]:
+        return state.last_round
+
+    def steepness(self, losses: Array, statistics: Mapping[str, Array] | None = None) -> Array | None:
+        """That of the fastest learner and the master, on a clipped round."""
+        if not self.kinds():
+            return None
+        if statistics:  # the master adds as much again as the fastest learner
+            return np.asarray(2 * float(max(SETTLING_RATES)) / statistics["scale"][1:].astype(float))
+        exponent = float(CLIP * (max(SETTLING_RATES) + MASTER_RATE))
+        return np.full(len(losses), exponent / (abs(losses).max() or 1))
+
+
+def _fixed_share(ops: Operations, x: Any, exponents: Any, alpha: Any, prior: Any) -> Any:
+    """On rows of weights that are not normalised, which keeps the balls narrow."""
+    y = x * ops.exp(-exponents)
+    return y.sum(axis=-1, keepdims=True) * alpha * prior + y * (1 - alpha)
+
+
+def _rescaled(ops: Operations, scale: Scale, spread: Any) -> Scale:
+    """The median of three ranges ignores one wild round; the average follows a lasting change."""
+    earlier, last = scale.last_ranges
+    median = ops.maximum(ops.minimum(earlier, last), ops.minimum(ops.maximum(earlier, last), spread))
+    if scale.value == 0:  # a range of 0 is an exact zero in every number system
+        return Scale(median, median, 1, (last, spread))
+    averaged = min(scale.averaged + 1, MEMORY)
+    lowest = ops.maximum(scale.value * ops.number(STEEPEST_FALL), scale.largest * ops.number(LOWEST))
+    news = ops.number(1) / averaged
+    value = scale.value ** (1 - news) * ops.maximum(median, lowest) ** news
+    return Scale(value, ops.maximum(scale.largest, value), averaged, (last, spread))

@@ -1,75 +1,50 @@
 """Algorithm 1 with a user's own mixing function psi, or own weights w_t for update (11)."""
 
+from __future__ import annotations
+
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import sympy
 
-from regretlab.reference import limits
-from regretlab.reference.algorithms import families
-from regretlab.reference.algorithms.base import (
-    NON_NEGATIVE,
-    POSITIVE,
-    REAL,
-    UNIT,
-    Algorithm,
-    Domain,
-    Mixing,
-    Parameter,
-    Target,
-    as_text,
-    best_rate,
-    failure_of,
-    lent,
-    require_weights,
-    sharing_cost,
+from regretlab.reference.algorithms import tunings
+from regretlab.reference.algorithms.algorithm_1 import (
+    ShareAlgorithm,
+    ShareState,
+    Step,
 )
-from regretlab.reference.algorithms.shared_weights import SharedWeights, share
-from regretlab.reference.arithmetic import Arithmetic, Value
-from regretlab.reference.caching import cached_property
+from regretlab.reference.algorithms.shared_weights import SharedWeights, update_11
+from regretlab.reference.arithmetic.numbers import Numbers
+from regretlab.reference.arithmetic.operations import Operations
+from regretlab.reference.comparators.budget import Target
 from regretlab.reference.errors import InputError
-from regretlab.reference.numbers import Numbers
-from regretlab.reference.shapes import Array
+from regretlab.reference.protocol.mistakes import bad_weights, require_vector
+from regretlab.reference.protocol.parameters import Unit, parameter
 
 # Measured beside Z and C, under names that no parameter can have.
 BREACH, DOUBT = "(12) broken", "(12) in doubt"
-_USUAL_DOMAINS = {"eta": POSITIVE, "alpha": UNIT, "gamma": NON_NEGATIVE}
+# A function declares nothing, so its parameters with the paper's names have the paper's meanings.
+_AS_IN_THE_PAPER = {
+    "eta": ShareAlgorithm.eta,
+    "alpha": parameter("0 <= alpha <= 1", unit=Unit.SHARE).named("alpha"),
+    "gamma": parameter("gamma >= 0", unit=Unit.FORGETTING).named("gamma"),
+}
 # The constructor's own arguments, and the keys that stand beside the parameters in JSON.
 _TAKEN_NAMES = {"self", "psi", "weights", "history", "prior", "name", "rule"}
 
 
-class Step(NamedTuple):
-    """What a rule sees when it chooses the weights of round t >= 2. All are values of the arithmetic."""
-
-    v: Value
-    t: Value
-    d: Value
-    prior: Value
-    # What the rule last returned beside its weights (for a rule of weights: w_{t-1}). At first, the prior.
-    memory: Value
-    # With history=True: v_1, ..., v_{t-1} as rows, and their rounds as a column. Rows of zeros may follow.
-    past: Value = None
-    past_rounds: Value = None
-
-
-Rule = Callable[..., Any]
-
-
 class _Memory(NamedTuple):
     own: Any
-    past: Array
-    largest_fall: Value
+    past: Any
+    largest_fall: Any
     # The first round that certainly breaks v_t <= w_t <= 1, and the first that might.
-    breach: int | None = None
-    doubt: int | None = None
+    breach: Any = None
+    doubt: Any = None
 
 
-@dataclass(frozen=True, init=False)
-class GeneralizedShare(Algorithm):
-    """A user's rule, written once for both implementations.
+class GeneralizedShare(ShareAlgorithm):
+    """A mixing rule given as a function, whose further arguments are its parameters.
 
     `psi(ops, step, **parameters)` returns the next weights at any scale, or those and a memory.
     `weights(ops, step, **parameters)` returns w_t instead, and alpha is the share of update (11).
@@ -77,154 +52,118 @@ class GeneralizedShare(Algorithm):
 
     name = "generalized-share"
     tuned_by = "Corollary 1, for {}, which is no guarantee for this rule"
+    ignores_order = runs_users_code = True
 
-    rule: Rule
+    rule: Callable[..., Any]
+    rule_parameters: tuple[str, ...]
     gives_weights: bool
-    history: bool
-    values: tuple[tuple[str, sympy.Expr], ...]
+    values: Mapping[str, Any]
 
     def __init__(
         self,
-        psi: Rule | None = None,
-        eta: Parameter = None,
+        psi: Callable[..., Any] | None = None,
+        eta: Any = None,
         *,
-        weights: Rule | None = None,
+        weights: Callable[..., Any] | None = None,
         history: bool = False,
-        prior: Any = None,
-        **parameters: Parameter,
+        **parameters: Any,
     ) -> None:
         rule = psi or weights
         if not callable(rule) or (psi and weights):
             raise InputError("GeneralizedShare takes one function: psi, or weights")
-        self.__dict__.update(rule=rule, gives_weights=weights is not None, history=history, prior=prior)
-        given = {
-            name: value for name, value in self._declared.items() if value is not inspect.Parameter.empty
-        }
-        given |= parameters | ({} if eta is None else {"eta": eta})
-        domains = self.rule_domains()
-        if unknown := given.keys() - domains.keys():
-            raise InputError(f"{self.label} has no parameter {min(unknown)}; it has {', '.join(domains)}")
-        checked = tuple((name, domains[name].check(name, given[name])) for name in domains if name in given)
-        self.__dict__["values"] = checked
-        self.__post_init__()
+        vars(self).update(rule=rule, gives_weights=weights is not None, looks_back=bool(history))
+        defaults = _defaults_of(rule, self.label)
+        names = dict.fromkeys(("eta", *["alpha"] * self.gives_weights, *defaults))
+        declarations = {name: _AS_IN_THE_PAPER.get(name) or parameter().named(name) for name in names}
+        vars(self).update(declarations=declarations, rule_parameters=tuple(defaults))
+        vars(self)["ignores_scale"] = "eta" not in defaults
+        super().__init__(**defaults | parameters | ({} if eta is None else {"eta": eta}))
+
+    def with_values(self, values: Mapping[str, Any]) -> Self:
+        """The function's parameters may have any names, so they do not become attributes."""
+        bound = self.given()
+        vars(bound).update(values=values, eta=values["eta"])
+        return bound
+
+    def first_memory(self, ops: Operations, prior: Any) -> _Memory:
+        own = SharedWeights(prior, ops.number(1)) if self.gives_weights else prior
+        return _Memory(own, prior[None] if self.looks_back else None, ops.number(1))
+
+    def mixing(self, ops: Numbers, step: Step) -> Any:  # type: ignore[override]
+        memory, v = step.memory, step.v
+        step = step._replace(d=ops.number(step.d), memory=memory.own.w if self.gives_weights else memory.own)
+        if self.looks_back:
+            step = step._replace(past=memory.past, past_rounds=ops.number(np.arange(1, int(step.t)))[:, None])
+            memory = memory._replace(past=np.vstack([memory.past, np.asarray(v)]).view(type(memory.past)))
+        vector, own = self.call(ops, step, self.values, step.t)
+        vector = ops.number(np.asarray(vector, object))
+        signs = {each.sign() for each in vector}
+        if -1 in signs or signs == {0}:
+            raise bad_weights(self, "a negative weight, or only zeros,", step.t)
+        if not self.gives_weights:
+            return vector, memory._replace(own=own)
+        p, shared = update_11(ops, self.values["alpha"], v, vector, memory.own)
+        return p, _with_conditions_12(ops, memory, v, shared, step.t)
+
+    def call(self, ops: Operations, step: Step, values: Mapping[str, Any], t: object) -> tuple[Any, Any]:
+        """The function's vector and its memory. It gets copies, since it may well write `x[j] = y`."""
+        lent = Step._make(each.copy() if isinstance(each, np.ndarray) else each for each in step)
+        result = self.rule(ops, lent, **{name: values[name] for name in self.rule_parameters})
+        vector, memory = result if isinstance(result, tuple) else (result, step.memory)
+        require_vector(self, vector, len(step.v), t)
+        return vector, memory
+
+    def measured_names(self) -> tuple[str, ...]:
+        return ("Z", "C") if self.kinds() and self.gives_weights else ()
+
+    def measured(self, ops: Operations, state: ShareState, rounds: int) -> dict[str, Any]:
+        memory = state.memory
+        if not self.gives_weights:
+            return {}
+        conditions = {BREACH: int(memory.breach or 0) or None, DOUBT: int(memory.doubt or 0) or None}
+        fall = {} if memory.breach else {"C": memory.largest_fall}  # only conditions (12) give it a meaning
+        return {"Z": memory.own.largest_sum, **fall, **conditions}
+
+    def tuning(self, target: Target, given: Mapping[str, Any]) -> dict[str, Any]:
+        """As for Fixed Share."""
+        alpha = given.get("alpha", target.budget.m0 / target.budget.U0)
+        eta = tunings.best_rate(tunings.sharing_cost(target, alpha, target.experts), target)
+        return {"eta": eta} | ({"alpha": alpha} if "alpha" in self.declarations else {})
 
     @property
     def label(self) -> str:
         return getattr(self.rule, "__name__", "the rule")
 
-    @cached_property
-    def _declared(self) -> dict[str, Any]:
-        """The rule's named parameters, with their defaults."""
-        arguments = list(inspect.signature(self.rule).parameters.values())
-        if len(arguments) < 2:
-            raise InputError(f"{self.label} must take (ops, step), and then its named parameters")
-        declared = {argument.name: argument.default for argument in arguments[2:]}
-        if taken := declared.keys() & _TAKEN_NAMES:
-            raise InputError(f"{min(taken)} describes the rule itself; rename that parameter of {self.label}")
-        return declared
-
-    def rule_domains(self) -> dict[str, Domain]:
-        names = ["eta", *(["alpha"] if self.gives_weights else []), *self._declared]
-        return {name: _USUAL_DOMAINS.get(name, REAL) for name in names}
-
-    def given(self, **parameters: Any) -> Self:
-        """The same rule with these parameters added or changed."""
-        rule = {"weights" if self.gives_weights else "psi": self.rule}
-        return type(self)(
-            **{**rule, "history": self.history, "prior": self.prior, **dict(self.values)} | parameters
-        )
-
-    # A rule is its own family, so what a built-in class knows only an instance knows here.
-    def parameter_names(self) -> tuple[str, ...]:  # type: ignore[override]
-        return tuple(self.rule_domains())
-
-    def argument_names(self) -> tuple[str, ...]:  # type: ignore[override]
-        return (*self.rule_domains(), "prior")
-
-    def tuned(self, target: Target, **given: Any) -> Self:  # type: ignore[override]
-        """Fill in a missing eta or alpha as for Fixed Share."""
-        chosen = dict(self.given(**given).values)
-        alpha = chosen.get("alpha", target.budget.m0 / target.budget.U0)
-        usual = {"eta": best_rate(sharing_cost(target, alpha, target.experts), target), "alpha": alpha}
-        return self.given(
-            **{name: usual[name] for name in usual.keys() & self.rule_domains()} | chosen | given
-        )
-
-    def parameters(self) -> dict[str, sympy.Expr]:
-        values = dict(self.values)
-        if missing := [name for name in self.rule_domains() if name not in values]:
-            raise InputError(f"{self.label} needs a value for {' and '.join(missing)}")
-        return values
-
-    def settings(self) -> dict[str, Any]:
-        prior = {"prior": as_text(self.prior)} if self.prior else {}
-        return {"rule": self.label, **{name: str(value) for name, value in self.values}, **prior}
-
-    def kinds(self) -> set[str]:
-        """Whatever the function is called, it is not the built-in algorithm of that name."""
-        return {self.name, self.label, *["shared-weights"] * self.gives_weights} - families().keys()
+    @property
+    def form(self) -> tuple[Any, ...]:
+        return type(self), self.rule, self.gives_weights, self.looks_back
 
     @property
-    def runs_users_code(self) -> bool:
-        return True
+    def weights_source(self) -> Callable[..., Any]:
+        return self.rule
 
-    @property
-    def follows_scale(self) -> bool:  # type: ignore[override]
-        return "eta" not in self._declared
-
-    def require_size(self, rounds: int, experts: int) -> None:
-        if self.history:
-            limits.require_quadratic(rounds, experts, "a rule with history")
-
-    def call(self, ops: Arithmetic, step: Step, parameters: Mapping[str, Value]) -> tuple[Value, Any]:
-        """The rule's vector and its memory."""
-        with failure_of(self.label):
-            result = self.rule(
-                ops, Step(*map(lent, step)), **{name: parameters[name] for name in self._declared}
-            )
-            vector, memory = result if isinstance(result, tuple) else (result, step.memory)
-            if np.shape(vector) != np.shape(step.v):
-                raise ValueError(f"it returned shape {np.shape(vector)} for {len(step.v)} experts")
-        return vector, memory
-
-    def mixing(self, numbers: Numbers, prior: Array, sequences: Mapping[str, Array]) -> Mixing:
-        parameters = {name: self.constant(name, numbers) for name in self.parameters()}
-        d = numbers.number(len(prior))
-
-        def psi(y: Array, total: Value, memory: _Memory, t: int) -> tuple[Array, _Memory]:
-            v = y / total
-            step = Step(v, numbers.number(t), d, prior, memory.own.w if self.gives_weights else memory.own)
-            if self.history:
-                step = step._replace(past=memory.past, past_rounds=numbers.number(np.arange(1, t))[:, None])
-                memory = memory._replace(past=np.vstack([memory.past, v]))
-            vector, own = self.call(numbers, step, parameters)
-            vector = np.asarray(vector, dtype=object) * numbers.one
-            require_weights(numbers, vector, self.label, t)
-            if not self.gives_weights:
-                return vector, memory._replace(own=own)
-            x, shared = share(numbers, parameters["alpha"], y, total, vector, memory.own)
-            return x, _check_conditions(numbers, memory, v, shared, t)
-
-        first = SharedWeights(prior, numbers.one) if self.gives_weights else prior
-        return Mixing(psi, _Memory(first, prior[None], numbers.one))
-
-    def measured(self, memory: _Memory, rounds: int, numbers: Numbers) -> dict[str, Any]:
-        if not self.gives_weights:
-            return {}
-        conditions = {BREACH: memory.breach, DOUBT: memory.doubt}
-        fall = {} if memory.breach else {"C": memory.largest_fall}  # only conditions (12) give it a meaning
-        return {"Z": memory.own.largest_sum, **fall, **conditions}
+    def own_kinds(self) -> tuple[str, ...]:
+        return "generalized-share", *["shared-weights"] * self.gives_weights
 
 
-def _check_conditions(numbers: Numbers, memory: _Memory, v: Array, shared: SharedWeights, t: int) -> _Memory:
-    """Conditions (12), with the least C that this run allows."""
-    w = shared.w
-    ranks, lowest = (np.frompyfunc(numbers.rank, 1, 1)(each) for each in (w, v))
-    zero, one = numbers.rank(numbers.zero), numbers.rank(numbers.one)
-    if memory.breach or np.any(ranks < lowest) or np.any(ranks > one) or np.any(ranks == zero):
+def _defaults_of(rule: Callable[..., Any], label: str) -> dict[str, Any]:
+    """The function's named parameters, with None for one that has no default."""
+    arguments = list(inspect.signature(rule).parameters.values())
+    if len(arguments) < 2:
+        raise InputError(f"{label} must take (ops, step), and then its named parameters")
+    defaults = {each.name: None if each.default is each.empty else each.default for each in arguments[2:]}
+    if taken := defaults.keys() & _TAKEN_NAMES:
+        raise InputError(f"{min(taken)} describes the rule itself; rename that parameter of {label}")
+    return defaults
+
+
+def _with_conditions_12(ops: Numbers, memory: _Memory, v: Any, shared: SharedWeights, t: Any) -> _Memory:
+    """They are tested with the least C that this run allows."""
+    w: Any = shared.w
+    margins = {each.sign() for part in (w - v, 1 - w) for each in part}
+    if memory.breach or -1 in margins or any(each.sign() == 0 for each in w):
         return memory._replace(own=shared, breach=memory.breach or t)
-    certain = all(
-        mass is least or mass >= least for mass, least in zip(ranks, lowest, strict=True)
-    ) and np.all(ranks <= one)
-    fall = numbers.larger(memory.largest_fall, numbers.max(memory.own.w / w))
-    return memory._replace(own=shared, largest_fall=fall, doubt=memory.doubt or (None if certain else t))
+    fall = ops.maximum(memory.largest_fall, ops.max(memory.own.w / w))
+    return memory._replace(
+        own=shared, largest_fall=fall, doubt=memory.doubt or (t if None in margins else None)
+    )

@@ -1,42 +1,41 @@
-"""Hedge: p_{t+1} = v_{t+1}."""
+"""Hedge: Algorithm 1 with no sharing."""
+
+from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar
 
 import sympy
 
-from regretlab.reference.algorithms.base import (
-    POSITIVE,
-    Algorithm,
-    Mixing,
-    Parameter,
-    Target,
-    best_rate,
-    parameter,
+from regretlab.reference.algorithms import tunings
+from regretlab.reference.algorithms.algorithm_1 import (
+    ShareAlgorithm,
+    Step,
+    rational_bits,
 )
-from regretlab.reference.numbers import Numbers
-from regretlab.reference.shapes import Array
+from regretlab.reference.arithmetic.operations import Operations
+from regretlab.reference.comparators.budget import Target
+from regretlab.reference.problems.table import Table
+from regretlab.reference.protocol.parameters import Unit
 
-NO_SHARING = Mixing(lambda y, total, memory, t: (y, memory), keeps_total=True)
 
-
-@dataclass(frozen=True)
-class Hedge(Algorithm):
-    """Exponential weights, with no sharing."""
+class Hedge(ShareAlgorithm):
+    """Exponential weights at the rate eta."""
 
     name = "hedge"
     tuned_by = "Theorem 2 at alpha = 0"
-    stays_rational = True
 
-    eta: Parameter = parameter(POSITIVE)
+    ignores_scale = ignores_order = merges_copies = is_branch_free = True
+    other_units: ClassVar = {"alpha": Unit.SHARE}
 
-    def mixing(self, numbers: Numbers, prior: Array, sequences: Mapping[str, Array]) -> Mixing:
-        return NO_SHARING
+    def mixing(self, ops: Operations, step: Step) -> Any:
+        return step.v
 
-    def parameters(self) -> dict[str, sympy.Expr]:
-        return {"eta": self.eta, "alpha": sympy.Integer(0), **super().parameters()}
+    def implied(self, parameters: Mapping[str, sympy.Expr]) -> dict[str, sympy.Expr]:
+        return {"alpha": sympy.Integer(0)} if self.kinds() else {}
 
-    @classmethod
-    def tuned(cls, target: Target, **given: Any) -> Self:
-        return cls(**{"eta": best_rate(sympy.log(target.experts), target), **given})
+    def tuning(self, target: Target, given: Mapping[str, Any]) -> dict[str, Any]:
+        return {"eta": tunings.best_rate(sympy.log(target.experts), target)}
+
+    def rational_bits(self, losses: Table) -> int | None:
+        return rational_bits(self, losses) if self.kinds() else None

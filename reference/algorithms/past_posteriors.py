@@ -1,77 +1,68 @@
 """Mixing past posteriors: p_t = sum_{s <= t} beta_t(s) v_s, with beta_t(t) = 1 - alpha."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import sympy
 
-from regretlab.reference import limits
-from regretlab.reference.algorithms.base import (
-    POSITIVE,
-    UNIT,
-    Algorithm,
-    Mixing,
-    Parameter,
-    Target,
-    parameter,
+from regretlab.reference.algorithms import tunings
+from regretlab.reference.algorithms.algorithm_1 import (
+    ShareAlgorithm,
+    ShareState,
+    Step,
 )
-from regretlab.reference.algorithms.shared_weights import tuned_for_theorem_3
-from regretlab.reference.arithmetic import Value
-from regretlab.reference.errors import InputError
-from regretlab.reference.numbers import Numbers
-from regretlab.reference.shapes import Array
-
-PASTS = ("uniform", "decaying")
+from regretlab.reference.arithmetic.numbers import Numbers
+from regretlab.reference.arithmetic.operations import Operations, Vector
+from regretlab.reference.comparators.budget import Target
+from regretlab.reference.problems.shapes import Array
+from regretlab.reference.protocol.parameters import Unit, choice, parameter
 
 
-@dataclass(frozen=True)
-class PastPosteriors(Algorithm):
-    """A share alpha goes to earlier pre-weights: evenly, or in proportion to 1/(t - s) if decaying."""
+class PastPosteriors(ShareAlgorithm):
+    """A share alpha goes to earlier pre-weights: evenly, or in proportion to 1/(t - s) if the past is decaying."""
 
     name = "past-posteriors"
+    tuned_by = "its own bound, for {}"
+    alpha = parameter("0 <= alpha <= 1", unit=Unit.SHARE)
+    past = choice("uniform", "decaying")
 
-    eta: Parameter = parameter(POSITIVE)
-    alpha: Parameter = parameter(UNIT)
-    past: str = "uniform"
+    ignores_scale = ignores_order = merges_copies = is_branch_free = True
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.past not in PASTS:
-            raise InputError(f"past must be {' or '.join(PASTS)}, not {self.past!r}")
+    def first_memory(self, ops: Numbers, prior: Vector) -> Any:  # type: ignore[override]
+        """The sum of the earlier pre-weights; or, for the decaying past, all of them as rows."""
+        first = ops.multiplied_out(prior)
+        return first[None] if self.looks_back else first
 
-    def mixing(self, numbers: Numbers, prior: Array, sequences: Mapping[str, Array]) -> Mixing:
-        alpha = self.constant("alpha", numbers)
+    def mixing(self, ops: Numbers, step: Step) -> Any:  # type: ignore[override]
+        alpha, v, t, past = self.alpha, step.v, step.t, step.memory
+        if not self.looks_back:
+            return past * (alpha / (t - 1)) + (1 - alpha) * v, past + ops.multiplied_out(v)
+        earlier = self.past_shares(ops, int(t)).dot(past)
+        return earlier * alpha + (1 - alpha) * v, np.vstack([past, ops.multiplied_out(v)])
 
-        def uniform(y: Array, total: Value, past_sum: Array, t: int) -> tuple[Array, Array]:
-            return y * (1 - alpha) + past_sum * (alpha * total / (t - 1)), past_sum + y / total
-
-        def decaying(y: Array, total: Value, past: Array, t: int) -> tuple[Array, Array]:
-            mixed = self.past_shares(numbers, t).dot(past)
-            return y * (1 - alpha) + mixed * (alpha * total), np.vstack([past, y / total])
-
-        psi, past = (uniform, prior) if self.past == "uniform" else (decaying, prior[None])
-        return Mixing(psi, past, keeps_total=True)
-
-    def past_shares(self, numbers: Numbers, t: int) -> Array:
+    def past_shares(self, ops: Numbers, t: int) -> Array:
         """beta_t(s) / alpha for s = 1, ..., t - 1."""
-        gaps = np.ones(t - 1, int) if self.past == "uniform" else np.arange(t - 1, 0, -1)
-        shares = numbers.one / gaps.astype(object)
-        return np.asarray(shares / numbers.sum(shares))
+        gaps = np.arange(t - 1, 0, -1) if self.looks_back else np.ones(t - 1, int)
+        shares = ops.one / gaps.astype(object)
+        return np.asarray(shares / ops.sum(shares))
 
-    def measured(self, memory: Any, rounds: int, numbers: Numbers) -> dict[str, Any]:
-        return {"Z": max(rounds - 1, 1), "C": 1} if self.past == "uniform" else {}
+    @property
+    def looks_back(self) -> bool:  # type: ignore[override]
+        return bool(self.past == "decaying")
 
-    def kinds(self) -> set[str]:
-        return {self.name, f"{self.past}-past"}
+    def measured_names(self) -> tuple[str, ...]:
+        return ("Z", "C") if self.kinds() and not self.looks_back else ()
 
-    def require_size(self, rounds: int, experts: int) -> None:
-        if self.past == "decaying":
-            limits.require_quadratic(rounds, experts, "the decaying past")
+    def measured(self, ops: Operations, state: ShareState, rounds: int) -> dict[str, Any]:
+        return {} if self.looks_back else {"Z": max(rounds - 1, 1), "C": 1}
 
-    @classmethod
-    def tuned(cls, target: Target, **given: Any) -> Self:
+    def own_kinds(self) -> tuple[str, ...]:
+        return f"{self.past}-past", "past-posteriors"
+
+    def tuning(self, target: Target, given: Mapping[str, Any]) -> dict[str, Any]:
         horizon = sympy.Rational(max(target.budget.U0 - 1, 1))
-        longest_wait = horizon * (1 + sympy.log(horizon)) if given.get("past") == "decaying" else horizon
-        return cls(**tuned_for_theorem_3(target, given, longest_wait))
+        longest_wait = horizon * (1 + sympy.log(horizon)) if self.looks_back else horizon
+        return tunings.for_theorem_3(target, given, longest_wait)

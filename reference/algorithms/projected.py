@@ -1,73 +1,70 @@
 """The projected update: p_{t+1} = max(alpha/d, c v_{t+1}), with c normalising."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import mpmath
 import sympy
 
-from regretlab.reference import algebra
-from regretlab.reference.algorithms.base import (
-    POSITIVE,
-    UNIT,
-    Algorithm,
-    Mixing,
-    Parameter,
-    Target,
-    parameter,
+from regretlab.reference.algorithms.algorithm_1 import (
+    ShareAlgorithm,
+    Step,
 )
-from regretlab.reference.arithmetic import Value
-from regretlab.reference.numbers import Numbers
-from regretlab.reference.shapes import Array
+from regretlab.reference.arithmetic.numbers import Numbers
+from regretlab.reference.arithmetic.operations import Scalar, Vector
+from regretlab.reference.comparators.budget import Target
+from regretlab.reference.formulas import algebra
+from regretlab.reference.problems.shapes import Array
+from regretlab.reference.protocol.parameters import Unit, parameter
 
 
-@dataclass(frozen=True)
-class Projected(Algorithm):
+class Projected(ShareAlgorithm):
     """The KL projection of the pre-weights on the weights that are all at least alpha/d."""
 
     name = "projected"
     tuned_by = "Theorem 1, for {}"
+    alpha = parameter("0 <= alpha <= 1", unit=Unit.SHARE)
 
-    eta: Parameter = parameter(POSITIVE)
-    alpha: Parameter = parameter(UNIT)
+    ignores_scale = ignores_order = merges_copies = is_branch_free = True
 
-    def mixing(self, numbers: Numbers, prior: Array, sequences: Mapping[str, Array]) -> Mixing:
-        alpha = self.constant("alpha", numbers)
-        floors = (prior * alpha).tolist()
+    def first_memory(self, ops: Numbers, prior: Vector) -> Any:  # type: ignore[override]
+        """The floors, alpha times the prior."""
+        return ops.multiplied_out(self.alpha * prior).tolist()
 
-        def threshold(ratios: Array) -> Value:
+    def mixing(self, ops: Numbers, step: Step) -> Any:  # type: ignore[override]
+        """Dividing by c gives max(prior/c', v), with one threshold 1/c' that rises with each pre-weight."""
+        v, floors = ops.up_to_scale(step.v), step.memory
+
+        def threshold(ratios: Array) -> Scalar:
             """The largest, over k, of the floor's height if just the k largest ratios stay above it."""
-            height, mass, room = numbers.zero, numbers.zero, 1 - alpha
-            ranks = [*map(numbers.rank, ratios)]
+            height, mass, room = ops.zero, ops.zero, 1 - self.alpha
+            ranks = [*map(ops.rank, ratios)]
             for j in sorted(range(len(ratios)), key=ranks.__getitem__, reverse=True):
-                if ranks[j] <= numbers.rank(height):
+                if ranks[j] <= ops.rank(height):
                     break
                 mass, room = mass + floors[j] * ratios[j], room + floors[j]
-                height = numbers.larger(height, mass / room)
-            return height
+                height = ops.larger(height, mass / room)
+            return height  # type: ignore[no-any-return]
 
-        def psi(y: Array, total: Value, memory: None, t: int) -> tuple[Array, None]:
-            if self.prior is None:
-                return numbers.maximum(y, numbers.monotone(threshold, y)), memory
-            return numbers.maximum(y, prior * numbers.monotone(threshold, y / prior)), memory
+        if self.is_uniform:
+            return ops.maximum(v, ops.monotone(threshold, v))
+        prior = ops.multiplied_out(step.prior)
+        return ops.maximum(v, prior * ops.monotone(threshold, v / prior))
 
-        return Mixing(psi)
-
-    @classmethod
-    def tuned(cls, target: Target, **given: Any) -> Self:
+    def tuning(self, target: Target, given: Mapping[str, Any]) -> dict[str, Any]:
         """alpha = min(1, m0 / (eta U0)), and eta to six digits."""
-        density = sympy.Rational(target.budget.m0 / target.budget.U0)
-        fixed_alpha = UNIT.check("alpha", given["alpha"]) if "alpha" in given else None
-        if "eta" in given:
-            eta = POSITIVE.check("eta", given["eta"])
-        elif target.experts == 1:
+        density, eta = sympy.Rational(target.budget.m0 / target.budget.U0), given.get("eta")
+        if eta is None and target.experts == 1:
             eta = sympy.Integer(1)
-        else:
-            eta = _best_rate(float(density), target, fixed_alpha) / target.loss_range
-        alpha = algebra.applied(sympy.Min, sympy.S.One, density / (eta * target.loss_range))
-        return cls(**{"eta": eta, "alpha": alpha, **given})
+        elif eta is None:
+            eta = _best_rate(float(density), target, given.get("alpha")) / target.loss_range
+        return {
+            "eta": eta,
+            "alpha": algebra.applied(sympy.Min, sympy.S.One, density / (eta * target.loss_range)),
+        }
 
 
 def _best_rate(density: float, target: Target, fixed_alpha: sympy.Expr | None) -> sympy.Rational:

@@ -1,72 +1,72 @@
-"""Randomized Weighted Majority: each weight is multiplied by (1 - epsilon)^loss."""
+"""Randomized Weighted Majority."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from __future__ import annotations
+
+from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any, Self
+from typing import Any, ClassVar
 
 import numpy as np
 import sympy
 
-from regretlab.reference.algebra import applied
-from regretlab.reference.algorithms.base import OPEN_UNIT, Algorithm, Mixing, Parameter, Target, parameter
-from regretlab.reference.algorithms.hedge import NO_SHARING
-from regretlab.reference.arithmetic import Value
-from regretlab.reference.errors import InputError
-from regretlab.reference.numbers import Numbers
-from regretlab.reference.shapes import Array
-from regretlab.reference.table import Table
+from regretlab.reference.algorithms.algorithm_1 import (
+    ShareAlgorithm,
+    Step,
+    bits_of_products,
+    rational_bits,
+)
+from regretlab.reference.arithmetic.operations import Operations, Vector
+from regretlab.reference.comparators.budget import Target
+from regretlab.reference.formulas import algebra
+from regretlab.reference.problems.shapes import Array
+from regretlab.reference.problems.table import Table
+from regretlab.reference.protocol.parameters import Unit, choice, parameter
 
 _LARGEST_TUNED_EPSILON = sympy.Rational(49, 100)  # the theorem needs epsilon < 1/2
 
 
 @lru_cache(maxsize=256)
 def _rate(epsilon: sympy.Expr) -> sympy.Expr:
-    return -applied(sympy.log, 1 - epsilon)
+    return -algebra.applied(sympy.log, 1 - epsilon)
 
 
-@dataclass(frozen=True)
-class RandomizedWeightedMajority(Algorithm):
-    """Hedge with eta = -ln(1 - epsilon); if `linear`, the factor is 1 - epsilon * loss instead."""
+class RandomizedWeightedMajority(ShareAlgorithm):
+    """Each weight is multiplied by (1 - epsilon)^loss; or, if `linear`, by 1 - epsilon * loss."""
 
     name = "rwm"
     tuned_by = "the RWM theorem"
-    stays_rational = True
-    rate_names = frozenset({"epsilon", "eta"})
+    eta = None  # it is implied by epsilon
+    epsilon = parameter("0 < epsilon < 1", unit=Unit.PENALTY)
+    linear = choice(False, True)
 
-    epsilon: Parameter = parameter(OPEN_UNIT)
-    linear: bool = False
+    ignores_order = merges_copies = is_branch_free = True
+    other_units: ClassVar = {"eta": Unit.RATE, "alpha": Unit.SHARE}
 
-    def mixing(self, numbers: Numbers, prior: Array, sequences: Mapping[str, Array]) -> Mixing:
-        return NO_SHARING
+    def decay(self, ops: Operations, loss: Vector) -> Any:
+        return 1 - loss * self.epsilon if self.linear else ops.power(1 - self.epsilon, loss)
 
-    def decay(self, numbers: Numbers, losses: Table, rate: Callable[[], Value]) -> Array:
-        if not self.linear:
-            return super().decay(numbers, losses, rate)
-        if not losses.in_unit_interval:
-            raise InputError("the linear form of rwm needs losses in [0, 1]")
-        return np.asarray(1 - losses.numerators * (self.constant("epsilon", numbers) / losses.denominator))
+    def mixing(self, ops: Operations, step: Step) -> Any:
+        return step.v
 
-    def parameters(self) -> dict[str, sympy.Expr]:
-        as_hedge = {} if self.linear else {"eta": _rate(self.epsilon), "alpha": sympy.Integer(0)}
-        return {"epsilon": self.epsilon, **as_hedge, **super().parameters()}
-
-    def kinds(self) -> set[str]:
-        return {self.name} if self.linear else {self.name, "hedge"}
+    @property
+    def needs_unit_losses(self) -> bool:  # type: ignore[override]
+        return bool(self.linear)
 
     @property
     def updates_exponentially(self) -> bool:  # type: ignore[override]
         return not self.linear
 
-    ignores_shifts = follows_scale = updates_exponentially
+    ignores_shifts = ignores_scale = updates_exponentially
 
-    @property
-    def needs_unit_losses(self) -> bool:
-        return self.linear
+    def own_kinds(self) -> tuple[str, ...]:
+        return ("rwm",) if self.linear else ("hedge", "rwm")
 
-    @classmethod
-    def tuned(cls, target: Target, **given: Any) -> Self:
-        budget, spread = target.budget, 1 if given.get("linear") else target.loss_range
+    def implied(self, parameters: Mapping[str, sympy.Expr]) -> dict[str, sympy.Expr]:
+        unshared = {"alpha": sympy.Integer(0)} if self.kinds() else {}
+        return {} if self.linear else {"eta": _rate(parameters["epsilon"]), **unshared}
+
+    def tuning(self, target: Target, given: Mapping[str, Any]) -> dict[str, Any]:
+        budget, spread = target.budget, 1 if self.linear else target.loss_range
         best_loss = budget.U0 if budget.L0 is None else budget.L0 / spread
         epsilon = sympy.sqrt(sympy.log(target.experts) / best_loss)
         if not 0 < epsilon < _LARGEST_TUNED_EPSILON:
@@ -74,4 +74,14 @@ class RandomizedWeightedMajority(Algorithm):
         if spread != 1:  # six digits of 1 - (1 - epsilon)^(1/S), which SymPy would try to multiply out
             rate = sympy.Rational(str((-sympy.log(1 - epsilon) / spread).evalf(6)))
             epsilon = 1 - sympy.exp(-rate)
-        return cls(**{"epsilon": epsilon, **given})
+        return {"epsilon": epsilon}
+
+    def rational_bits(self, losses: Table) -> int | None:
+        if self.linear:
+            return bits_of_products(self, losses, 1, sympy.Rational(1, losses.denominator), self.epsilon)
+        return rational_bits(self, losses, self.epsilon) if self.kinds() else None
+
+    def steepness(self, losses: Array, statistics: Mapping[str, Array] | None = None) -> Array | None:
+        if self.linear and self.kinds():  # the slope of ln(1 - epsilon l) at l = 1
+            return np.full(len(losses), algebra.to_float(self.epsilon / (1 - self.epsilon)))
+        return super().steepness(losses)

@@ -1,54 +1,50 @@
 """Sparse share: update (11) with w_t = max(exp(-gamma) w_{t-1}, v_t) and w_1 = v_1."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import sympy
 
-from regretlab.reference.algorithms.base import (
-    NON_NEGATIVE,
-    POSITIVE,
-    UNIT,
-    Algorithm,
-    Mixing,
-    Parameter,
-    Target,
-    parameter,
+from regretlab.reference.algorithms import tunings
+from regretlab.reference.algorithms.algorithm_1 import (
+    ShareAlgorithm,
+    ShareState,
+    Step,
 )
-from regretlab.reference.algorithms.shared_weights import SharedWeights, share, tuned_for_theorem_3
-from regretlab.reference.arithmetic import Value
-from regretlab.reference.numbers import Numbers
-from regretlab.reference.shapes import Array
+from regretlab.reference.algorithms.shared_weights import SharedWeights, update_11
+from regretlab.reference.arithmetic.operations import Operations, Vector
+from regretlab.reference.comparators.budget import Target
+from regretlab.reference.protocol.parameters import Unit, parameter
 
 
-@dataclass(frozen=True)
-class SparseShare(Algorithm):
+class SparseShare(ShareAlgorithm):
     """Weight is shared with the experts that have done well before; gamma is how fast that is forgotten."""
 
     name = "sparse-share"
     tuned_by = "Theorem 3, for {}"
+    alpha = parameter("0 <= alpha <= 1", unit=Unit.SHARE)
+    gamma = parameter("gamma >= 0", default=0, unit=Unit.FORGETTING)
 
-    eta: Parameter = parameter(POSITIVE)
-    alpha: Parameter = parameter(UNIT)
-    gamma: Parameter = parameter(NON_NEGATIVE, default=0)
+    ignores_scale = ignores_order = merges_copies = is_branch_free = True
 
-    def mixing(self, numbers: Numbers, prior: Array, sequences: Mapping[str, Array]) -> Mixing:
-        alpha, fade = self.constant("alpha", numbers), numbers.exp(-self.constant("gamma", numbers))
+    def first_memory(self, ops: Operations, prior: Vector) -> SharedWeights:
+        return SharedWeights(prior, ops.number(1))
 
-        def psi(y: Array, total: Value, before: SharedWeights, t: int) -> tuple[Array, SharedWeights]:
-            return share(numbers, alpha, y, total, numbers.maximum(before.w * fade, y / total), before)
+    def mixing(self, ops: Operations, step: Step) -> Any:
+        w = ops.maximum(step.memory.w * ops.exp(-self.gamma), step.v)
+        return update_11(ops, self.alpha, step.v, w, step.memory)
 
-        return Mixing(psi, SharedWeights(prior, numbers.one), keeps_total=True)
+    def measured_names(self) -> tuple[str, ...]:
+        return ("Z", "C") if self.kinds() else ()
 
-    def measured(self, memory: SharedWeights, rounds: int, numbers: Numbers) -> dict[str, Any]:
-        return {"Z": memory.largest_sum, "C": numbers.exp(self.constant("gamma", numbers))}
+    def measured(self, ops: Operations, state: ShareState, rounds: int) -> dict[str, Any]:
+        return {"Z": state.memory.largest_sum, "C": ops.exp(self.gamma)}
 
-    def kinds(self) -> set[str]:
-        return {self.name, "shared-weights"}
+    def own_kinds(self) -> tuple[str, ...]:
+        return "sparse-share", "shared-weights"
 
-    @classmethod
-    def tuned(cls, target: Target, **given: Any) -> Self:
-        gamma = NON_NEGATIVE.check("gamma", given.get("gamma", 0))
-        memory = max(target.budget.U0, 1) if gamma == 0 else 1 / (1 - sympy.exp(-gamma))
-        return cls(**tuned_for_theorem_3(target, given, sympy.Min(target.experts, memory), gamma))
+    def tuning(self, target: Target, given: Mapping[str, Any]) -> dict[str, Any]:
+        memory = max(target.budget.U0, 1) if self.gamma == 0 else 1 / (1 - sympy.exp(-self.gamma))
+        return tunings.for_theorem_3(target, given, sympy.Min(target.experts, memory), self.gamma)

@@ -1,67 +1,72 @@
 """Fixed Share with time-varying parameters, updates (13)."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar
 
 import numpy as np
 import sympy
 
-from regretlab.reference import algebra, formula
-from regretlab.reference.algorithms.base import POSITIVE, UNIT, Algorithm, Domain, Mixing, Parameter, Target
-from regretlab.reference.arithmetic import Arithmetic, Value
+from regretlab.reference.algorithms.algorithm_1 import (
+    ShareAlgorithm,
+    ShareState,
+    Step,
+)
+from regretlab.reference.arithmetic.numbers import BALLS
+from regretlab.reference.arithmetic.operations import Operations, Vector
+from regretlab.reference.arithmetic.precision import working_precision
+from regretlab.reference.comparators.budget import Target
 from regretlab.reference.errors import InputError
-from regretlab.reference.evaluation import at_rounds, evaluate
-from regretlab.reference.numbers import BALLS, Numbers
-from regretlab.reference.precision import working_precision
-from regretlab.reference.shapes import Array
+from regretlab.reference.formulas import algebra
+from regretlab.reference.formulas.evaluation import at_rounds, evaluate
+from regretlab.reference.problems.shapes import Array
+from regretlab.reference.protocol.parameters import Unit, schedule
 from regretlab.reference.symbols import letters_of
 
-ANYTIME_ETA = "sqrt(log(d*max(t, 3))/max(t, 3))"
-ANYTIME_ALPHA = "1/t"
 _CHECKING_BITS = 256
 
 
-@dataclass(frozen=True)
-class TimeVarying(Algorithm):
+class TimeVarying(ShareAlgorithm):
     """eta and alpha are each a list, or a formula in t and d. eta must not increase."""
 
     name = "time-varying"
     tuned_by = "the anytime schedule"
+    eta = schedule("eta > 0", default="sqrt(log(d*max(t, 3))/max(t, 3))", unit=Unit.RATE)
+    alpha = schedule("0 <= alpha <= 1", default="1/t", unit=Unit.SHARE)
 
-    eta: Parameter = ANYTIME_ETA
-    alpha: Parameter = ANYTIME_ALPHA
+    ignores_scale = ignores_order = is_branch_free = True
+    hooks: ClassVar = {name: kept for name, kept in ShareAlgorithm.hooks.items() if name != "decay"}
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        object.__setattr__(self, "eta", _schedule("eta", self.eta, POSITIVE))
-        object.__setattr__(self, "alpha", _schedule("alpha", self.alpha, UNIT))
+    def update(self, ops: Operations, state: ShareState, p: Vector, loss: Vector) -> ShareState:
+        eta, t = self.eta, state.t
+        tempered = p if eta[t] is eta[t - 1] else ops.power(p, eta[t] / eta[t - 1])
+        return self.shared(ops, state, tempered * ops.exp(loss * -eta[t]))
+
+    def mixing(self, ops: Operations, step: Step) -> Any:
+        alpha, prior, v = self.alpha[step.t - 1], step.prior, step.v
+        return alpha * prior + (1 - alpha) * v
+
+    def tuning(self, target: Target, given: Mapping[str, Any]) -> dict[str, Any]:
+        return {} if "eta" in given else {"eta": self.eta / target.loss_range}
+
+    def require_consistent(self) -> None:
         for t in range(1, len(self.eta) if isinstance(self.eta, tuple) else 0):
             if algebra.sign(self.eta[t - 1] - self.eta[t]) not in (0, 1):
                 raise InputError(f"eta must not increase, but does in round {t + 1}")
 
-    def mixing(self, numbers: Numbers, prior: Array, sequences: Mapping[str, Array]) -> Mixing:
-        def psi(y: Array, total: Value, memory: None, t: int) -> tuple[Array, None]:
-            alpha = sequences["alpha"][t - 1]
-            return y * (1 - alpha) + (prior if self.prior else prior[0]) * (alpha * total), memory
-
-        return Mixing(psi, keeps_total=True)
-
-    def parameters(self) -> dict[str, sympy.Expr]:
-        schedules = {"eta": self.eta, "alpha": self.alpha}
-        return {
-            name: value
-            for name, value in schedules.items()
-            if isinstance(value, sympy.Expr) and not value.free_symbols
-        }
-
-    def sequences(self, numbers: Numbers, rounds: int, experts: int) -> dict[str, Array]:
+    def sequences(self, ops: Operations, rounds: int, experts: int) -> dict[str, Array]:
         from_zero = np.maximum(np.arange(rounds + 1), 1)  # eta_0 = eta_1
-        return {name: self.schedule(name, numbers, from_zero, experts) for name in ("eta", "alpha")}
+        return {name: self.by_round(name, ops, from_zero, experts) for name in self.schedule_names()}
 
-    def schedule(self, name: str, ops: Arithmetic, rounds: Array, experts: int) -> Array:
+    def steepness(self, losses: Array, statistics: Mapping[str, Array] | None = None) -> Array | None:
+        with working_precision(_CHECKING_BITS):
+            rates = np.asarray(self.sequences(BALLS, *losses.shape)["eta"][1:], float)
+        return rates if self.updates_exponentially else None
+
+    def by_round(self, name: str, ops: Operations, rounds: Array, experts: int) -> Array:
         """One parameter in each of these rounds."""
-        given = getattr(self, name)
+        given = self.arguments[name]
         if isinstance(given, tuple):
             require_listed(name, given, int(rounds.max()))
             return np.array([evaluate(given[t - 1], {}, ops) for t in rounds])
@@ -70,7 +75,7 @@ class TimeVarying(Algorithm):
 
     def certainly_never_rises(self, name: str, balls: Array, experts: int) -> bool:
         """Where the enclosures of two rounds overlap, their exact values are compared."""
-        given = getattr(self, name)
+        given = self.arguments[name]
         if not isinstance(given, tuple) and "t" not in letters_of(given):
             return True
 
@@ -90,14 +95,6 @@ class TimeVarying(Algorithm):
             finite = np.frompyfunc(lambda ball: ball.is_finite(), 1, 1)
             require_schedules(eta, alpha, (finite(eta) & finite(alpha)).astype(bool))
 
-    @classmethod
-    def parameter_names(cls) -> tuple[str, ...]:
-        return ("eta", "alpha")
-
-    @classmethod
-    def tuned(cls, target: Target, **given: Any) -> Self:
-        return cls(**{"eta": formula.parse(ANYTIME_ETA, ("t", "d")) / target.loss_range, **given})
-
 
 def require_listed(name: str, values: tuple[Any, ...], rounds: int) -> None:
     if rounds > len(values):
@@ -115,13 +112,3 @@ def require_schedules(eta: Array, alpha: Array, finite: Array, first_round: int 
     for rule, broken in faults.items():
         if broken.any():
             raise InputError(f"{rule}, which fails in round {max(first_round + int(broken.argmax()), 1)}")
-
-
-def _schedule(name: str, given: Any, domain: Domain) -> Any:
-    if isinstance(given, list | tuple | np.ndarray):
-        return tuple(domain.check(f"{name} in round {t}", value) for t, value in enumerate(given, 1))
-    try:
-        schedule = formula.expression(given, ("t", "d"))
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
-    return schedule if schedule.free_symbols else domain.check(name, schedule)

@@ -9,16 +9,16 @@ from typing import Any, ClassVar
 
 import sympy
 
-from regretlab.reference import formula
-from regretlab.reference.algebra import comparison
-from regretlab.reference.algorithms.base import Algorithm
-from regretlab.reference.caching import cached_property
 from regretlab.reference.claims import notation
 from regretlab.reference.claims.evidence import Evidence
 from regretlab.reference.claims.findings import Finding, Sides, UnsettledError
 from regretlab.reference.claims.loss_classes import ANY_RANGE, BINARY, REAL_LOSSES, UNIT_LOSSES, LossClass
-from regretlab.reference.comparator import Comparator
+from regretlab.reference.comparators.comparator import Comparator
 from regretlab.reference.errors import InputError
+from regretlab.reference.formulas import parsing
+from regretlab.reference.formulas.algebra import comparison
+from regretlab.reference.protocol.algorithm import Algorithm
+from regretlab.reference.support.caching import cached_property
 from regretlab.reference.symbols import eta, letters_of, symbol
 
 
@@ -144,7 +144,7 @@ class Claim:
         keeps_level = self.non_negative and self.losses.kind == ANY_RANGE
         stated: LossClass = self.losses
         for candidate in stated.instances(evidence, may_rescale=not obstacle, keeps_level=keeps_level):
-            if (reason := self._unmet_by_values(candidate)) is None:
+            if (reason := self._unmet_by_values(candidate) or candidate.unfaithfulness) is None:
                 return candidate
             reasons.append(reason)
         because = f", and {obstacle}" if obstacle and stated.width and stated.kind != BINARY else ""
@@ -158,16 +158,15 @@ class Claim:
         """Dividing the losses by S multiplies the rate by S, so the claim must speak of that rate too."""
         # A theorem about every mixing rule also covers the one that a rule becomes on rescaled losses.
         is_theorem = self.losses.kind == ANY_RANGE and self.is_catalogued
-        if not (is_theorem or algorithm.follows_scale):
+        if not (is_theorem or algorithm.ignores_scale):
             return "this algorithm is not known to act alike on rescaled losses"
-        named = {letter.removesuffix("[]") for letter in self.letters}
-        if algorithm.rate_names and not named & algorithm.rate_names:
+        if algorithm.unnamed_rates({letter.removesuffix("[]") for letter in self.letters}):
             return "does not name the rate, which rescaling them would change"
         return None
 
     def require_unambiguous(self, algorithm: Algorithm) -> None:
         """The catalogue's letters have one meaning. A user's could mean a parameter of the same name."""
-        constants = {name for name, value in formula.CONSTANTS.items() if self._formulas.has(value)}
+        constants = {name for name, value in parsing.CONSTANTS.items() if self._formulas.has(value)}
         reserved = (self.letters | constants) & (
             notation.RESERVED | ({"delta"} if self.exp_concave else set())
         )

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from regretlab.reference.budget import Budget
 from regretlab.reference.claims.base import Claim
-from regretlab.reference.claims.budget_programme import largest_regret
 from regretlab.reference.claims.evidence import Evidence
 from regretlab.reference.claims.findings import Finding, Sides
-from regretlab.reference.comparator import Comparator
-from regretlab.reference.evaluation import is_infinite
-from regretlab.reference.ledger import to_grid
+from regretlab.reference.comparators.budget import Budget
+from regretlab.reference.comparators.budget_program import largest_regret
+from regretlab.reference.comparators.comparator import Comparator
+from regretlab.reference.comparators.regret_grid import to_grid
+from regretlab.reference.formulas.evaluation import is_infinite
 from regretlab.reference.symbols import letters_of
 
 
@@ -61,12 +61,12 @@ class BudgetedBound(Claim):
 
 def within_budget(evidence: Evidence, budget: Budget, limit: Any) -> Finding:
     """Whether regret is at most `limit` for every comparator within the budget."""
-    ledger = evidence.ledger
+    grid = evidence.grid
     if is_infinite(limit):
         return Finding(limit)
-    value, stretches = largest_regret(ledger, budget)
-    regret = ledger.ball(value, ledger.error * budget.m0) if ledger.error else Fraction(value) / ledger.unit
-    (below,), _ = to_grid(limit, ledger.unit)
-    trivial = largest_regret(ledger.at_worst, budget, below)[0] <= below
+    value, stretches = largest_regret(grid, budget)
+    regret = grid.ball(value, grid.error * budget.m0) if grid.error else Fraction(value) / grid.unit
+    (below,), _ = to_grid(limit, grid.unit)
+    trivial = largest_regret(grid.at_worst, budget, below)[0] <= below
     sides = Sides(regret, limit)
     return Finding(sides.slack, sides, stretches, trivial)

@@ -13,15 +13,16 @@ from fractions import Fraction
 from itertools import repeat
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from regretlab.reference import limits, progress
+from regretlab.reference import limits
+from regretlab.reference.arithmetic.numbers import BALLS
 from regretlab.reference.claims.evidence import Evidence
 from regretlab.reference.claims.findings import Finding, Sides, least
+from regretlab.reference.comparators.paths import Stretch
+from regretlab.reference.comparators.switching import ExactSwitches, most_rewarding_path
 from regretlab.reference.errors import UndefinedError
-from regretlab.reference.evaluation import is_infinite
-from regretlab.reference.intervals import Interval, may_hold, value_range
-from regretlab.reference.numbers import BALLS
-from regretlab.reference.paths import Stretch
-from regretlab.reference.switching import ExactSwitches, most_rewarding_path
+from regretlab.reference.formulas.evaluation import is_infinite
+from regretlab.reference.formulas.intervals import Interval, may_hold, value_range
+from regretlab.reference.support import progress
 from regretlab.reference.symbols import L
 
 if TYPE_CHECKING:

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 
-from regretlab.reference import regret
 from regretlab.reference.claims.evidence import Evidence
 from regretlab.reference.claims.findings import Stretches
-from regretlab.reference.comparator import Comparator
+from regretlab.reference.comparators import regret
+from regretlab.reference.comparators.comparator import Comparator
+from regretlab.reference.comparators.paths import Stretch, best_paths
 from regretlab.reference.limits import LimitError
-from regretlab.reference.paths import Stretch, best_paths
-from regretlab.reference.table import integers
+from regretlab.reference.problems.table import integers
 
 _MOST_EXPERTS = 100
 _MOST_SWITCHES = 20
@@ -38,9 +38,9 @@ def experts_and_paths(evidence: Evidence) -> list[Stretches]:
 
 def of_any_mass(evidence: Evidence, paths: list[Stretches]) -> Iterator[list[Stretches]]:
     """In groups, the plainest first: intervals, then no mass at all, then other masses."""
-    ledger, question = evidence.ledger, evidence.question
+    grid, question = evidence.grid, evidence.question
     windows = dict.fromkeys((None, 1, question.window))
-    intervals = [regret.best_interval(ledger.gains, window)[1] for window in windows]
+    intervals = [regret.best_interval(grid.gains, window)[1] for window in windows]
     pieces = [stretch for stretch, _ in paths[-1][: _MOST_SWITCHES + 1]]
     yield [at_mass([stretch]) for stretch in dict.fromkeys(intervals + pieces)]
     yield [()]

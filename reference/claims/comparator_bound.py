@@ -7,9 +7,7 @@ from typing import Any
 
 import sympy
 
-from regretlab.reference import algebra, progress
-from regretlab.reference.budget import Budget
-from regretlab.reference.caching import cached_property
+from regretlab.reference.arithmetic.numbers import BALLS
 from regretlab.reference.claims import candidates
 from regretlab.reference.claims.base import Claim
 from regretlab.reference.claims.budgeted import within_budget
@@ -20,12 +18,15 @@ from regretlab.reference.claims.notation import COMPARATOR_LETTERS, TOTALS, in_w
 from regretlab.reference.claims.prices import Prices, prices_of
 from regretlab.reference.claims.rewards import Rewards
 from regretlab.reference.claims.shortlist import Shortlist
-from regretlab.reference.comparator import CLASSES, Comparator
+from regretlab.reference.comparators.budget import Budget
+from regretlab.reference.comparators.comparator import CLASSES, Comparator
+from regretlab.reference.comparators.paths import Stretch
+from regretlab.reference.comparators.regret_grid import RegretGrid
 from regretlab.reference.errors import InputError, UndefinedError
-from regretlab.reference.evaluation import Values, is_infinite
-from regretlab.reference.ledger import Ledger
-from regretlab.reference.numbers import BALLS
-from regretlab.reference.paths import Stretch
+from regretlab.reference.formulas import algebra
+from regretlab.reference.formulas.evaluation import Values, is_infinite
+from regretlab.reference.support import progress
+from regretlab.reference.support.caching import cached_property
 from regretlab.reference.symbols import L, U, letters_of, m, symbol, u1
 
 # What each budget limits.
@@ -120,7 +121,7 @@ class Bound(Claim):
         """Under a prior, 1/pi_j stands for d."""
         if not self.depends_on_prior(evidence):
             return [{}] * evidence.losses.experts
-        return [{"d": 1 / mass} for mass in evidence.algorithm.prior]
+        return [{"d": 1 / mass} for mass in evidence.algorithm.first_weights(evidence.losses.experts)]
 
     def depends_on_prior(self, evidence: Evidence) -> bool:
         return "d" in letters_of(self.bound) and not evidence.algorithm.is_uniform
@@ -135,7 +136,7 @@ class Bound(Claim):
             return self.bound_on(evidence, comparator, {})
         if len(parts) > 1 and (self.prices is None or "d" in letters_of(self.prices.constant)):
             return None
-        prior = evidence.algorithm.prior
+        prior = evidence.algorithm.first_weights(evidence.losses.experts)
         bounds = []
         for part in parts:
             # Each switch of a path is charged to the expert that it enters.
@@ -207,7 +208,7 @@ class Bound(Claim):
         more = self.budget_values(evidence)
         return all(
             evidence.amount(self.prices.constant, {**more, **each}) >= 0 for each in constants
-        ) and all(each.slack >= 0 for each in self.by_expert(evidence, evidence.ledger))
+        ) and all(each.slack >= 0 for each in self.by_expert(evidence, evidence.grid))
 
     def _why_undecidable(self, evidence: Evidence) -> str:
         if self.prices is None:
@@ -218,21 +219,21 @@ class Bound(Claim):
             cause = "depends on the prior" if self.depends_on_prior(evidence) else "depends on n"
         return f"it {cause}, so it could be checked on some comparators only, not on {self.scope}"
 
-    def by_expert(self, evidence: Evidence, ledger: Ledger) -> Iterator[Finding]:
+    def by_expert(self, evidence: Evidence, grid: RegretGrid) -> Iterator[Finding]:
         """The worst comparator on each expert, with the constant term left out."""
         assert self.prices is not None
         rewards = None
         for expert, sizes in enumerate(self.sizes_by_expert(evidence)):
             if rewards is None or sizes:
-                rewards = Rewards(self.prices, evidence, ledger, {**self.budget_values(evidence), **sizes})
+                rewards = Rewards(self.prices, evidence, grid, {**self.budget_values(evidence), **sizes})
             yield rewards.worst(expert)
             progress.report(self.id, expert + 1, evidence.losses.experts)
 
     def _against_all(self, evidence: Evidence) -> Finding:
         assert self.prices is not None
-        findings = list(self.by_expert(evidence, evidence.ledger))
+        findings = list(self.by_expert(evidence, evidence.grid))
         finding = least(findings) if self.prices.constant == 0 else self._with_constant(evidence, findings)
-        at_worst = self.by_expert(evidence, evidence.ledger.at_worst)
+        at_worst = self.by_expert(evidence, evidence.grid.at_worst)
         return replace(finding, trivial=not self.exp_concave and all(each.slack >= 0 for each in at_worst))
 
     def _with_constant(self, evidence: Evidence, findings: list[Finding]) -> Finding:
@@ -263,7 +264,7 @@ class Bound(Claim):
 
     def _along_paths(self, evidence: Evidence, prices: Prices) -> Finding:
         constant = evidence.amount(prices.constant)
-        slack, path = Rewards(prices, evidence, evidence.ledger, {}).worst_path()
+        slack, path = Rewards(prices, evidence, evidence.grid, {}).worst_path()
         if is_infinite(constant) or is_infinite(slack):
             return least([])
         regret = Comparator.of_path(path, evidence.losses).regret(evidence.losses, evidence.excess_losses)

@@ -9,21 +9,24 @@ from typing import Any
 import sympy
 from flint import arb
 
-from regretlab.reference import algebra, formula
-from regretlab.reference.algorithms.base import Algorithm
-from regretlab.reference.budget import Budget
-from regretlab.reference.caching import cached_property
-from regretlab.reference.comparator import Comparator
-from regretlab.reference.definedness import defined_value
-from regretlab.reference.discount import Discount
+from regretlab.reference.arithmetic.numbers import BALLS, Numbers
+from regretlab.reference.comparators.budget import Budget
+from regretlab.reference.comparators.comparator import Comparator
+from regretlab.reference.comparators.discount import Discount
+from regretlab.reference.comparators.paths import BestPaths
+from regretlab.reference.comparators.regret_grid import RegretGrid
 from regretlab.reference.errors import InputError, UndefinedError
-from regretlab.reference.evaluation import Values, extended_value, is_infinite
-from regretlab.reference.learner import Trace
-from regretlab.reference.ledger import Ledger
-from regretlab.reference.numbers import BALLS
-from regretlab.reference.paths import BestPaths
-from regretlab.reference.shapes import Array
-from regretlab.reference.table import Table
+from regretlab.reference.formulas import algebra
+from regretlab.reference.formulas.definedness import defined_value
+from regretlab.reference.formulas.evaluation import Values, extended_value, is_infinite, lift
+from regretlab.reference.problems.shapes import Array
+from regretlab.reference.problems.table import Table
+from regretlab.reference.protocol.algorithm import Algorithm
+from regretlab.reference.protocol.parameters import Unit
+from regretlab.reference.simulation import invariances
+from regretlab.reference.simulation.tracing import Trace
+from regretlab.reference.support.caching import cached_property
+from regretlab.reference.support.wording import joined
 
 
 @dataclass(frozen=True)
@@ -70,18 +73,22 @@ class Evidence:
     delay: int = 1
     # The same run before its losses were rescaled or shifted.
     original: Evidence | None = None
-    is_shifted: bool = False
     is_curved: bool = False
+    unshifted: Table | None = None
+
+    @property
+    def is_shifted(self) -> bool:
+        return self.unshifted is not None
 
     @property
     def excess_losses(self) -> Array:
         return self.trace.excess_losses if self.charged is None else self.charged
 
     @cached_property
-    def ledger(self) -> Ledger:
+    def grid(self) -> RegretGrid:
         if self.original is None:
-            return Ledger.of(self.losses, self.excess_losses)
-        return replace(self.original.ledger, losses=self.losses) if self.is_shifted else self.original.ledger
+            return RegretGrid.of(self.losses, self.excess_losses)
+        return replace(self.original.grid, losses=self.losses) if self.is_shifted else self.original.grid
 
     @cached_property
     def _views(self) -> dict[Any, Evidence]:
@@ -91,14 +98,14 @@ class Evidence:
         """The same run on the losses l/scale, with each round's least loss moved to `least` if that is given."""
         if (scale, least) not in self._views:
             losses = self.losses if least is None else self.losses.shifted_to(least * scale)
-            # On another denominator, the ledger's grid is another too.
+            # On another denominator, the grid is another too.
             shares_grid = losses.denominator == self.losses.denominator
             self._views[scale, least] = replace(
                 self,
                 losses=losses,
                 loss_range=scale,
                 original=self if shares_grid else None,
-                is_shifted=least is not None,
+                unshifted=None if least is None else self.losses,
             )
         return self._views[scale, least]
 
@@ -118,32 +125,47 @@ class Evidence:
     @cached_property
     def exact_values(self) -> dict[str, Any]:
         """Sizes and parameters in SymPy, for the losses l/S."""
-        values = {**self.algorithm.parameters(), "d": self.losses.experts, "T": self.losses.rounds}
-        if "eta" in values:
-            values["eta"] *= sympy.Rational(self.loss_range)
-        if self.curvature and (self.is_curved or "delta" not in values):
-            values["delta"] = self.curvature.discrepancy / self.loss_range
-        return values
+        parameters, scale = self.algorithm.parameters(), self.loss_range
+        return {
+            **{
+                name: self.algorithm.unit_of(name).converted_exactly(each, scale)
+                for name, each in parameters.items()
+            },
+            **self._sizes,
+        }
+
+    @property
+    def _sizes(self) -> dict[str, Any]:
+        sizes: dict[str, Any] = {"d": Fraction(self.losses.experts), "T": Fraction(self.losses.rounds)}
+        if self.curvature and (self.is_curved or "delta" not in self.algorithm.declarations):
+            sizes["delta"] = self.curvature.discrepancy / self.loss_range
+        return sizes
 
     @cached_property
     def values(self) -> dict[str, Any]:
         """The same as fractions or balls, with the sequences and what the run measured."""
-        values = {
-            name: extended_value(
-                value if isinstance(value, sympy.Expr) else formula.expression(value), {}, BALLS
-            )
-            for name, value in self.exact_values.items()
-        }
-        if self._rescales_epsilon:
-            values["epsilon"] = 1 - (-BALLS.number(values["eta"])).exp()
-        units = {"eta": self.loss_range, "scale": 1 / self.loss_range}
-        for name, sequence in self.trace.sequences.items():
-            values[f"{name}[]"] = sequence * BALLS.number(units[name]) if name in units else sequence
-        return values | self.trace.measured
+        return in_units_of(self.loss_range, self.algorithm, self.trace, BALLS) | self._sizes
 
-    @property
-    def _rescales_epsilon(self) -> bool:
-        return self.loss_range != 1 and "epsilon" in self.algorithm.rate_names
+    @cached_property
+    def unfaithfulness(self) -> str | None:
+        """Why the algorithm would not make this run on the shifted or rescaled losses, if it would not.
+
+        An invariance that only its author vouches for is tested on these very losses.
+        """
+        algorithm, scale = self.algorithm, self.loss_range
+        relied_on = ["ignores_shifts"] * self.is_shifted + ["ignores_scale"] * (
+            scale != 1 and algorithm.ignores_scale
+        )
+        if not (doubted := [trait for trait in relied_on if not algorithm.is_proved(trait)]):
+            return None
+        try:
+            counterpart = invariances.rescaled(
+                algorithm, self.losses, scale if algorithm.ignores_scale else Fraction(1)
+            )
+            t = invariances.first_disagreement(algorithm, self.unshifted or self.losses, counterpart)
+        except InputError as error:
+            return f"on the losses that it is stated for, {error}"
+        return t and f"{algorithm.label} declares {joined(doubted)}, but that fails in round {t}"  # type: ignore[return-value]
 
     def amount(self, bound: sympy.Expr, more: Values | None = None) -> Any:
         """A formula's value in the units of the losses as given. It is finite, or +infinity."""
@@ -159,10 +181,26 @@ class Evidence:
         gap = defined_value(condition.lhs - condition.rhs, {**self.values, **more})
         if gap > 0 or gap < 0 or gap == 0:
             return bool(sympy.Rel(int(gap > 0) - int(gap < 0), 0, condition.rel_op))
-        known = {**self.exact_values, **more}
-        if self._rescales_epsilon:
-            known["epsilon"] = 1 - algebra.applied(sympy.exp, -known["eta"])
         try:
-            return algebra.decide(condition, known)
+            return algebra.decide(condition, {**self.exact_values, **more})
         except InputError:
             return None
+
+
+def in_units_of(scale: Fraction, algorithm: Algorithm, run: Trace, numbers: Numbers) -> dict[str, Any]:
+    """The parameters, sequences and measured constants of a run, for the losses l/scale."""
+
+    def converted(name: str, value: Any) -> Any:
+        unit = algorithm.unit_of(name)
+        if scale == 1 or not unit.has_dimension:
+            return value
+        if isinstance(value, Fraction) and unit is not Unit.PENALTY:
+            return unit.converted(value, scale, numbers.exp, numbers.log)
+        return unit.converted(lift(value, numbers), numbers.number(scale), numbers.exp, numbers.log)
+
+    parameters = {name: extended_value(each, {}, numbers) for name, each in algorithm.parameters().items()}
+    return {
+        **{name: converted(name, each) for name, each in parameters.items()},
+        **{f"{name}[]": converted(name, each) for name, each in run.sequences.items()},
+        **run.measured,
+    }

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regretlab.reference.evaluation import is_infinite
-from regretlab.reference.numbers import BALLS
-from regretlab.reference.paths import Stretch
+from regretlab.reference.arithmetic.numbers import BALLS
+from regretlab.reference.comparators.paths import Stretch
+from regretlab.reference.formulas.evaluation import is_infinite
 
 # A comparator, as the stretches that it is the sum of, each with its mass.
 Stretches = tuple[tuple[Stretch, Fraction], ...]

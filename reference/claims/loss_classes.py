@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from regretlab.reference.arithmetic.exact import fraction
 from regretlab.reference.claims.evidence import Evidence
 from regretlab.reference.errors import InputError
-from regretlab.reference.exact import fraction
-from regretlab.reference.table import Table
+from regretlab.reference.problems.table import Table
 
 BINARY, ANY_RANGE = "binary", "any-range"
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import sympy
 
-from regretlab.reference import algebra, formula
 from regretlab.reference.errors import InputError
+from regretlab.reference.formulas import algebra, parsing
 from regretlab.reference.symbols import COMPARATOR_TOTALS, letters_of, symbol, t
 
 TOTALS = frozenset(letter.name for letter in COMPARATOR_TOTALS)
@@ -15,7 +15,7 @@ ROUND_LETTERS = ("p_jt", "p_next", "v_jt", "v_next", "l_jt", "lhat_t", "N_t")
 PARAMETERS = ("eta", "alpha", "epsilon", "gamma")
 LETTERS = ("d", "T", *PARAMETERS, *map(str, COMPARATOR_TOTALS), "Z", "C", "m0", "U0", "L0")
 # What no parameter of a user's rule may be called in a formula.
-RESERVED = frozenset({*LETTERS, *ROUND_LETTERS, *formula.CONSTANTS, "R", "t", "tau0"}) - set(PARAMETERS)
+RESERVED = frozenset({*LETTERS, *ROUND_LETTERS, *parsing.CONSTANTS, "R", "t", "tau0"}) - set(PARAMETERS)
 _IN_TEXT = (*LETTERS, *ROUND_LETTERS)
 _TYPESET = {
     "u1": r"\|u_1\|",
@@ -31,7 +31,7 @@ _TYPESET = {
 def as_formula(given: Any) -> sympy.Expr:
     """Text may use the usual letters. SymPy's own expressions may use any, and are matched by name."""
     if not isinstance(given, sympy.Expr):
-        return formula.expression(given, _IN_TEXT)
+        return parsing.expression(given, _IN_TEXT)
     rebuilt: sympy.Expr = algebra.substitute(given, {})
     return rebuilt.replace(lambda part: isinstance(part, sympy.Sum), _over_t)
 
@@ -39,7 +39,7 @@ def as_formula(given: Any) -> sympy.Expr:
 def as_conditions(given: Any) -> tuple[sympy.Rel, ...]:
     """From one condition or several, each text or SymPy's."""
     if isinstance(given, str):
-        return formula.parse_conditions(given, _IN_TEXT)
+        return parsing.parse_conditions(given, _IN_TEXT)
     if isinstance(given, sympy.Rel):
         return (algebra.substitute(given, {}),)
     if isinstance(given, sympy.And) or (isinstance(given, Iterable) and not isinstance(given, sympy.Basic)):

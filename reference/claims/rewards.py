@@ -1,4 +1,4 @@
-"""A linear bound's prices on a ledger's grid, ready for the on/off programme."""
+"""A linear bound's prices on a regret grid, ready for the on/off programme."""
 
 import math
 from fractions import Fraction
@@ -7,35 +7,35 @@ from typing import Any
 import numpy as np
 import sympy
 
+from regretlab.reference.arithmetic.numbers import BALLS
 from regretlab.reference.claims.evidence import Evidence
 from regretlab.reference.claims.findings import Finding, Sides
-from regretlab.reference.claims.on_off import Intervals, worst_on_off
 from regretlab.reference.claims.prices import Prices
-from regretlab.reference.definedness import defined_value
+from regretlab.reference.comparators.on_off import Intervals, worst_on_off
+from regretlab.reference.comparators.paths import Stretch
+from regretlab.reference.comparators.regret_grid import RegretGrid, to_grid
+from regretlab.reference.comparators.switching import most_rewarding_path
 from regretlab.reference.errors import UndefinedError
-from regretlab.reference.evaluation import Values, at_rounds, is_infinite
-from regretlab.reference.ledger import Ledger, to_grid
-from regretlab.reference.numbers import BALLS
-from regretlab.reference.paths import Stretch
-from regretlab.reference.shapes import Array
-from regretlab.reference.switching import most_rewarding_path
+from regretlab.reference.formulas.definedness import defined_value
+from regretlab.reference.formulas.evaluation import Values, at_rounds, is_infinite
+from regretlab.reference.problems.shapes import Array
 from regretlab.reference.symbols import letters_of
 
 
-def on_off_finding(ledger: Ledger, expert: int, intervals: Intervals, slack: Any) -> Finding:
-    regret = ledger.ball(sum(ledger.gain(expert, *interval) for interval in intervals))
+def on_off_finding(grid: RegretGrid, expert: int, intervals: Intervals, slack: Any) -> Finding:
+    regret = grid.ball(sum(grid.gain(expert, *interval) for interval in intervals))
     stretches = tuple((Stretch(expert, *interval), Fraction(1)) for interval in intervals)
     return Finding(slack, Sides(regret, regret + slack), stretches)
 
 
 class Rewards:
-    """The learner's loss less each price, round by round, on the ledger's grid."""
+    """The learner's loss less each price, round by round, on the regret grid."""
 
-    def __init__(self, prices: Prices, evidence: Evidence, ledger: Ledger, sizes: Values) -> None:
-        self.ledger, self.error = ledger, ledger.error
+    def __init__(self, prices: Prices, evidence: Evidence, grid: RegretGrid, sizes: Values) -> None:
+        self.grid, self.error = grid, grid.error
         # Prices are rounded down and the learner's losses up, which settles ties between exact zeros.
-        self.understates_slack = prices.per_loss == 0 or ledger.losses.least >= 0
-        losses, rounds = ledger.losses, np.arange(1, ledger.losses.rounds + 1)
+        self.understates_slack = prices.per_loss == 0 or grid.losses.least >= 0
+        losses, rounds = grid.losses, np.arange(1, grid.losses.rounds + 1)
 
         def price(formula: sympy.Expr, when: Array) -> Array | None:
             if not when.size:
@@ -53,7 +53,7 @@ class Rewards:
         once = price(prices.once, rounds[:1])
 
         # A price on L multiplies the expert's loss, whose round's least is then no longer free.
-        self.weight, reward = 1 << ledger.bits, ledger.learner
+        self.weight, reward = 1 << grid.bits, grid.learner
         if prices.per_loss != 0:
             per_loss = defined_value(prices.per_loss, {**evidence.values, **sizes})
             if is_infinite(per_loss):
@@ -73,24 +73,24 @@ class Rewards:
     def _on_grid(self, price: Any, when: Array) -> Array | None:
         if is_infinite(price):
             return None
-        near, error = to_grid(price, self.ledger.unit)
+        near, error = to_grid(price, self.grid.unit)
         self.error += error * (len(when) // len(near))
         return near
 
     def worst(self, expert: int) -> Finding:
-        costs = self.ledger.losses.excess[:, expert].astype(object) * self.weight
+        costs = self.grid.losses.excess[:, expert].astype(object) * self.weight
         gain, intervals = worst_on_off(costs.tolist(), self.entering, self.staying)
         slack = self._slack(gain)
-        return Finding(slack) if is_infinite(slack) else on_off_finding(self.ledger, expert, intervals, slack)
+        return Finding(slack) if is_infinite(slack) else on_off_finding(self.grid, expert, intervals, slack)
 
     def worst_path(self) -> tuple[Any, tuple[Stretch, ...]]:
         """The least slack of a path, for a bound that charges nothing for n; and that path."""
-        costs = self.ledger.losses.excess.astype(object) * self.weight
+        costs = self.grid.losses.excess.astype(object) * self.weight
         gain, path = most_rewarding_path(costs.tolist(), self.entering, self.staying)
         return self._slack(gain), path
 
     def _slack(self, gain: int) -> Any:
         if self.once is None or 2 * gain < -self.forbidden:
             return math.inf
-        slack = self.ledger.ball(self.once - gain, self.error)
+        slack = self.grid.ball(self.once - gain, self.error)
         return slack.nonnegative_part() if self.understates_slack and self.once >= gain else slack

@@ -9,19 +9,19 @@ import numpy as np
 import sympy
 from flint import arb
 
-from regretlab.reference import algebra
-from regretlab.reference.algorithms.base import Algorithm
+from regretlab.reference.arithmetic.numbers import BALLS
 from regretlab.reference.claims.base import Claim
 from regretlab.reference.claims.evidence import Evidence
 from regretlab.reference.claims.findings import Finding, Sides
 from regretlab.reference.claims.notation import ROUND_LETTERS, as_formula
 from regretlab.reference.claims.prices import linear_form
-from regretlab.reference.comparator import Comparator
+from regretlab.reference.comparators.comparator import Comparator
+from regretlab.reference.comparators.paths import Stretch
 from regretlab.reference.errors import InputError
-from regretlab.reference.evaluation import at_rounds, evaluate, extended_value, is_infinite, lift
-from regretlab.reference.numbers import BALLS
-from regretlab.reference.paths import Stretch
-from regretlab.reference.shapes import Array
+from regretlab.reference.formulas import algebra
+from regretlab.reference.formulas.evaluation import at_rounds, evaluate, extended_value, is_infinite, lift
+from regretlab.reference.problems.shapes import Array
+from regretlab.reference.protocol.algorithm import Algorithm
 from regretlab.reference.symbols import (
     N,
     eta,
@@ -42,6 +42,9 @@ from regretlab.reference.symbols import (
 floor, expert_excess, learner_excess, shifted_N = map(
     symbol, ("(min l)", "(l - min l)", "(lhat - min l)", "N'")
 )
+
+
+_OF_THE_LOSS_UPDATE = {v.name, v_next.name, N.name}
 
 
 class _Reduced(NamedTuple):
@@ -76,14 +79,20 @@ class RoundInequality(Claim):
         return _reduced(self.lower, self.bound, varying)
 
     def needs_weights(self, algorithm: Algorithm) -> bool:
-        if not algorithm.updates_exponentially or not self.speaks_of(algorithm):
+        if not self.speaks_of(algorithm) or not self.suits(algorithm):
             return False
         return bool(sympy.Tuple(*self.reduced(algorithm)).has(p, p_next, v))
+
+    def suits(self, algorithm: Algorithm) -> bool:
+        """Pre-weights and normalisers exist only under the exponential loss update."""
+        return algorithm.updates_exponentially or not (
+            self.is_catalogued or self.letters & _OF_THE_LOSS_UPDATE
+        )
 
     def given(self, evidence: Evidence) -> dict[str, Any] | str:
         if evidence.is_logged:
             return "it is a step of the algorithm's own update, which a log of weights does not show"
-        return {} if evidence.algorithm.updates_exponentially else "it needs the exponential loss update"
+        return {} if self.suits(evidence.algorithm) else "it needs the exponential loss update"
 
     def sides(self, evidence: Evidence, comparator: Comparator) -> Sides | None:
         """The sum over the comparator's cells, as in step (6) of the paper."""
@@ -131,8 +140,9 @@ class RoundInequality(Claim):
             learner_excess: lambda: evidence.excess_losses[rows] / BALLS.number(evidence.loss_range),
             shifted_N: lambda: trace.normalisers[rows],
         }
-        if weights is not None and pre_weights is not None:
+        if weights is not None:
             letters[p], letters[p_next] = lambda: weights[rows, experts], lambda: weights[rows + 1, experts]
+        if pre_weights is not None:
             letters[v] = lambda: pre_weights[rows, experts]
         values = {letter.name: look_up() for letter, look_up in letters.items() if part.has(letter)}
         return evidence.amount(

@@ -3,8 +3,8 @@
 from functools import cache
 
 from regretlab.reference.claims import Claim
-from regretlab.reference.discovery import members
 from regretlab.reference.errors import InputError
+from regretlab.reference.support.discovery import members
 
 
 @cache

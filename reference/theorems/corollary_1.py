@@ -2,10 +2,10 @@
 
 from sympy import sqrt
 
+from regretlab.reference.algorithms.tunings import COROLLARY_1 as TUNING
+from regretlab.reference.algorithms.tunings import B
 from regretlab.reference.claims import BudgetedBound, Status
 from regretlab.reference.symbols import U0, m0
-from regretlab.reference.tunings import COROLLARY_1 as TUNING
-from regretlab.reference.tunings import B
 
 COROLLARY_1 = BudgetedBound(
     "corollary-1",

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from regretlab.reference import regret
 from regretlab.reference.claims import Claim, Evidence, Finding, Sides, Status
-from regretlab.reference.comparator import Comparator
+from regretlab.reference.comparators import regret
+from regretlab.reference.comparators.comparator import Comparator
 from regretlab.reference.symbols import U0, m0, tau0
 from regretlab.reference.theorems.corollary_1 import COROLLARY_1
 
@@ -30,8 +30,8 @@ class WindowBound(Claim):
 
     def decide(self, evidence: Evidence) -> Finding:
         window = evidence.question.window or 0
-        ledgers = (evidence.ledger, evidence.ledger.at_worst)
-        actual, at_worst = (regret.adaptive(ledger, ledger.gains, window) for ledger in ledgers)
+        grids = (evidence.grid, evidence.grid.at_worst)
+        actual, at_worst = (regret.adaptive(grid, grid.gains, window) for grid in grids)
         sides = Sides(actual.value, evidence.amount(self.bound, {"tau0": window}))
         trivial = Sides(at_worst.value, sides.right).slack >= 0
         return Finding(sides.slack, sides, ((actual.against, Fraction(1)),), trivial)

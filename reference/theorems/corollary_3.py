@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from sympy import E, exp, log, sqrt
 
+from regretlab.reference.algorithms.tunings import COROLLARY_3 as TUNING
+from regretlab.reference.algorithms.tunings import B
 from regretlab.reference.claims import Bound, BudgetedBound, Status
 from regretlab.reference.symbols import L0, U0, L, d, eta, m0
 from regretlab.reference.theorems.theorem_2 import BRACKET
-from regretlab.reference.tunings import COROLLARY_3 as TUNING
-from regretlab.reference.tunings import B
 
 COROLLARY_3_LINEAR = Bound(
     "corollary-3-linear",

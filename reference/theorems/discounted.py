@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from fractions import Fraction
 
-from regretlab.reference import regret
-from regretlab.reference.budget import Budget
 from regretlab.reference.claims import BudgetedBound, Evidence, Finding, Sides, Status
+from regretlab.reference.comparators import regret
+from regretlab.reference.comparators.budget import Budget
 from regretlab.reference.theorems.corollary_1 import COROLLARY_1
 
 
@@ -24,8 +24,8 @@ class DiscountBound(BudgetedBound):
     def decide(self, evidence: Evidence) -> Finding:
         assert evidence.question.discount is not None
         weights = evidence.question.discount.weights()
-        ledgers = (evidence.ledger, evidence.ledger.at_worst)
-        actual, at_worst = (regret.discounted(ledger, ledger.gains, weights) for ledger in ledgers)
+        grids = (evidence.grid, evidence.grid.at_worst)
+        actual, at_worst = (regret.discounted(grid, grid.gains, weights) for grid in grids)
         sides = Sides(actual.value, self.limit(evidence))
         trivial = Sides(at_worst.value, sides.right).slack >= 0
         return Finding(sides.slack, sides, ((actual.against, Fraction(1)),), trivial)

@@ -9,18 +9,18 @@ import numpy as np
 import sympy
 from sympy import IndexedBase, Sum, log
 
-from regretlab.reference import progress
 from regretlab.reference.algorithms.past_posteriors import PastPosteriors
-from regretlab.reference.caching import cached_property
+from regretlab.reference.arithmetic.numbers import BALLS
 from regretlab.reference.claims import Bound, Evidence, Finding, Status
 from regretlab.reference.claims.prices import ONE, Prices, linear_form, prices_of
 from regretlab.reference.claims.rewards import on_off_finding
-from regretlab.reference.comparator import Comparator
+from regretlab.reference.comparators.comparator import Comparator
+from regretlab.reference.comparators.regret_grid import RegretGrid, to_grid
 from regretlab.reference.errors import InputError
-from regretlab.reference.evaluation import Values, is_infinite
-from regretlab.reference.ledger import Ledger, to_grid
-from regretlab.reference.numbers import BALLS
-from regretlab.reference.shapes import Array
+from regretlab.reference.formulas.evaluation import Values, is_infinite
+from regretlab.reference.problems.shapes import Array
+from regretlab.reference.support import progress
+from regretlab.reference.support.caching import cached_property
 from regretlab.reference.symbols import D, T, U, alpha, d, eta, letters_of, n, s, symbol, t
 
 # c[s, t] is the mass that is on in round t and was last on in round s - 1; beta[t, s] is v_s's share of p_t.
@@ -117,24 +117,24 @@ class ReturnBound(Bound):
         value = Bound(self.id, rest).bound_on(evidence, comparator, more)
         return value if is_infinite(value) else BALLS.number(value) + returned / comparator.mass.denominator
 
-    def by_expert(self, evidence: Evidence, ledger: Ledger) -> Iterator[Finding]:
+    def by_expert(self, evidence: Evidence, grid: RegretGrid) -> Iterator[Finding]:
         if evidence.algorithm.is_a("uniform-past") or evidence.values["alpha"] == 0:
-            yield from super().by_expert(evidence, ledger)
+            yield from super().by_expert(evidence, grid)
             return
         plain = prices_of(self._plain)
         assert plain is not None
-        losses, error = ledger.losses, ledger.error
+        losses, error = grid.losses, grid.error
 
         def on_grid(price: sympy.Expr, more: Values | None = None) -> Array:
             nonlocal error
-            near, own_error = to_grid(evidence.amount(price, more), ledger.unit)
+            near, own_error = to_grid(evidence.amount(price, more), grid.unit)
             error += own_error
             return near
 
         # on[t]: the best sum of a comparator that is on in round t. on[0] stands for "never yet".
         on = np.zeros((losses.rounds + 1, losses.experts), object)
         came_from = np.zeros(on.shape, int)
-        on[1] = ledger.gains[0] - on_grid(plain.first)
+        on[1] = grid.gains[0] - on_grid(plain.first)
         staying, entering = plain.stay + self._charge(1 - alpha), plain.enter + self._charge(alpha * _SHARE)
         may_stay = not is_infinite(evidence.amount(staying))
         for now in range(2, losses.rounds + 1):
@@ -142,12 +142,12 @@ class ReturnBound(Bound):
             prices = np.append(prices, on_grid(staying)) if may_stay else prices
             options = on[: len(prices)] - prices[:, None]
             came_from[now] = options.argmax(axis=0)
-            on[now] = ledger.gains[now - 1] + options[came_from[now], range(losses.experts)]
+            on[now] = grid.gains[now - 1] + options[came_from[now], range(losses.experts)]
             progress.report(self.id, now**2, losses.rounds**2)
         for expert, sizes in enumerate(self.sizes_by_expert(evidence)):
             last = int(on[1:, expert].argmax()) + 1
-            slack = BALLS.number(evidence.amount(plain.once, sizes)) - ledger.ball(on[last, expert], error)
-            yield on_off_finding(ledger, expert, _intervals(came_from[:, expert], last), slack)
+            slack = BALLS.number(evidence.amount(plain.once, sizes)) - grid.ball(on[last, expert], error)
+            yield on_off_finding(grid, expert, _intervals(came_from[:, expert], last), slack)
 
 
 _SHARE = symbol("share")

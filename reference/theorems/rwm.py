@@ -8,12 +8,12 @@ import numpy as np
 import sympy
 from sympy import Rational, exp, log
 
+from regretlab.reference.arithmetic.numbers import BALLS
 from regretlab.reference.claims import Bound, Claim, Evidence, Finding, RoundInequality, Sides, Status
-from regretlab.reference.comparator import Comparator
-from regretlab.reference.numbers import BALLS
-from regretlab.reference.paths import Stretch
+from regretlab.reference.comparators.comparator import Comparator
+from regretlab.reference.comparators.paths import Stretch
+from regretlab.reference.problems.table import integers
 from regretlab.reference.symbols import L, N, d, epsilon, eta, learner_loss, symbol
-from regretlab.reference.table import integers
 
 SOURCE = "Randomized Weighted Majority"
 

@@ -14,7 +14,7 @@ from regretlab.certificates.notation import digest
 from regretlab.reference import theorems
 from regretlab.reference.algorithms import families
 from regretlab.reference.claims import Bound, Finding
-from regretlab.reference.comparator import Comparator
+from regretlab.reference.comparators.comparator import Comparator
 
 FIXTURE = Path(__file__).with_name("certificate-format-1.json")
 FILES = {
@@ -242,7 +242,7 @@ def test_format_1_stands_only_where_its_verdicts_on_users_claims_were_right():
 
 
 def test_a_fault_in_the_balls_is_caught_by_mpmath(monkeypatch):
-    from regretlab.reference.numbers import BALLS
+    from regretlab.reference.arithmetic.numbers import BALLS
 
     exp = BALLS.exp
     monkeypatch.setattr(BALLS, "exp", lambda x: exp(x * (1 + 2.0**-50)))

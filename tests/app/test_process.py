@@ -19,7 +19,7 @@ import textbook
 from support import cli, write_csv
 
 from regretlab import Auto, FixedShare, Hedge, PastPosteriors, Projected, fast, reference, verify
-from regretlab.reference.files import replacing
+from regretlab.reference.support.files import replacing
 
 REGRETLAB = f"{sys.executable} -m regretlab"
 LOSSES = [[0, 1], [0.5, 0.25], [1, 0]]
@@ -70,7 +70,7 @@ def test_a_state_keeps_its_owner_and_permissions():
 
 
 def test_the_drafts_of_killed_writers_are_cleared_and_no_others():
-    killed = "import os\nfrom regretlab.reference.files import replacing\nwith replacing({!r}): os.kill(os.getpid(), 9)"
+    killed = "import os\nfrom regretlab.reference.support.files import replacing\nwith replacing({!r}): os.kill(os.getpid(), 9)"
     for name in ("s.json", "s.json.previous", "out.csv"):
         subprocess.run([sys.executable, "-c", killed.format(name)])
     assert len(list(Path().glob(".*.tmp"))) == 3

@@ -14,6 +14,7 @@ from support import ROOT
 from regretlab import FixedShare, GeneralizedShare, Hedge, InputError, fast, reference, reports, verify
 from regretlab.reference import Bound
 from regretlab.reference.algorithms import families
+from regretlab.reference.simulation.runs import NUMBER_SYSTEMS
 from regretlab.reports.bins import MOST_BINS, Bins
 from regretlab.verify import plugins
 
@@ -163,7 +164,7 @@ def test_a_notebook_shows_names_as_text(call):
     assert len(shown) < 4000
 
 
-@pytest.mark.parametrize("numbers", reference.runs.NUMBER_SYSTEMS)
+@pytest.mark.parametrize("numbers", NUMBER_SYSTEMS)
 def test_a_notebook_shows_a_runs_first_row(numbers):
     shown = reference.run(Hedge(eta="log(2)"), TURNS, numbers=numbers)._repr_html_()
     first = re.findall("<td>(.*?)</td>", shown)[:5]

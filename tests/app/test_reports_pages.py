@@ -18,7 +18,7 @@ from support import ROOT, cli, write_csv
 from regretlab import FixedShare, reports, verify
 from regretlab.cli.options import InputOptions
 from regretlab.reference import Bound
-from regretlab.reference.problem import Problem
+from regretlab.reference.problems.problem import Problem
 from regretlab.reference.theorems import catalogue
 from regretlab.reports.pages import page_of
 from regretlab.runner.results import Played
@@ -59,7 +59,7 @@ def test_among_many_audits_a_violation_comes_first():
     good, bad = (
         verify.audit(FixedShare, problem, claims=claim) for claim in ("theorem-2", Bound("no", "0*U"))
     )
-    page = reports.audit_page([("good", good, problem, {}), ("bad", bad, problem, {})])
+    page = reports.audit_page([("good", good), ("bad", bad)])
     assert "violated in 1, holds in 1" in page
     assert page.index("<th>bad</th>") < page.index("<th>good</th>")
 

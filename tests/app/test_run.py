@@ -169,7 +169,7 @@ def test_a_run_that_stops_leaves_the_old_output(tmp_path, monkeypatch, accident)
     monkeypatch.setattr(sheet, "_BLOCK_CELLS", 1)
     rows = forecasts(120)
     if accident:
-        monkeypatch.setattr("regretlab.runner.running.Runner.finish", mock.Mock(side_effect=accident))
+        monkeypatch.setattr("regretlab.runner.runner.Runner.finish", mock.Mock(side_effect=accident))
     else:
         rows[-1][2] = "inf"
     file, output = write_csv(tmp_path / "in.csv", HEADER, rows), tmp_path / "out.csv"

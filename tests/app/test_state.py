@@ -436,7 +436,7 @@ def test_the_state_does_not_grow(job):
         (("--delay", "2"), None, "no --delay"),
         ((), ["note", *HEADER[1:]], "apart by 'when'"),
         (("--eta", "2"), None, "eta = 1/2, not 2"),
-        (("--gamma", "2"), None, "state is of fixed-share"),
+        (("--gamma", "2"), None, "fixed-share has no parameter gamma"),
         (("--algorithm", "hedge"), None, "not hedge"),
         (("--prior", "1,2,3"), None, "prior"),
         (("--outcome", "y", "--loss", "absolute"), None, "--loss square"),

@@ -63,7 +63,7 @@ def test_the_grid_follows_the_scale_and_holds_what_is_given(tmp_path):
 def test_every_algorithm_is_shown_as_hindsight(tmp_path, name):
     result = cli("tune", saved(tmp_path), "--outcome", "y", "--algorithm", name)
     assert result.status == 0, result.err
-    assert ("in hindsight" in result.out) == bool(families()[name].parameter_names())
+    assert ("in hindsight" in result.out) == bool(families()[name]().parameter_names())
     assert "auto, from past rounds only" in result.out
 
 

@@ -259,13 +259,13 @@ def gpu():
     etas, alphas = np.geomspace(0.01, 10, 32), np.geomspace(1e-4, 0.5, 32)
     versus(
         "`sweep`, 32 x 32 on 10,000 x 10",
-        lambda: fast.sweep(FixedShare, losses, eta=etas, alpha=alphas, method="pallas").total_loss,
+        lambda: fast.sweep(FixedShare, losses, eta=etas, alpha=alphas).total_loss,
         "10x scan",
         scan=partial(baselines.scan_sweep, losses, etas, alphas),
         CUDA=partial(baselines.cuda_sweep, losses, etas, alphas),
     )
     for name, table, method in (
-        ("1,000 series of 1,000 x 10", batch, "pallas"),
+        ("1,000 series of 1,000 x 10", batch, "scan"),
         ("1,000,000 x 10", long, "parallel-time"),
     ):
         versus(

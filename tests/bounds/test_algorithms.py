@@ -12,7 +12,8 @@ from textbook import dot, ln, mp
 
 from regretlab import Auto, fast, reference, verify
 from regretlab.reference.algorithms import families
-from regretlab.verify import strategies, tolerances
+from regretlab.verify import strategies
+from regretlab.verify.cases import tolerances
 
 # JAX compiles anew for each number of experts and each bucket of lengths, so the quick profile keeps to few.
 IS_QUICK = settings.default.derandomize

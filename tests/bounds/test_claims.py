@@ -19,13 +19,12 @@ from regretlab import reference, verify
 from regretlab.reference import Budget, BudgetedBound, tune
 from regretlab.reference.algorithms import families
 from regretlab.reference.claims import Status
-from regretlab.reference.discount import Discount
+from regretlab.reference.comparators.discount import Discount
+from regretlab.reference.protocol.family import Family
 from regretlab.reference.theorems.corollary_2 import WindowBound
 from regretlab.reference.theorems.discounted import DiscountBound
 from regretlab.verify import strategies
-from regretlab.verify.harness.inputs import variants
 from regretlab.verify.harness.properties import nearness
-from regretlab.verify.strategies import parameters as described
 from regretlab.verify.strategies.adversaries import ambushed
 
 CLAIMS = reference.catalogue()
@@ -48,8 +47,8 @@ class Game:
 def forms(claim):
     """Each family and variant that the claim speaks of, at arbitrary parameters."""
     for kind in families().values():
-        for variant in variants(kind):
-            sample = kind(**dict.fromkeys(described.domains(kind), "1/4"), **variant)
+        for variant in Family.of(kind).variants():
+            sample = Family.of(kind).sample(**variant)
             if claim.speaks_of(sample) and (sample.updates_exponentially or claim.algorithms):
                 yield kind, variant
 
@@ -85,7 +84,7 @@ def games(draw, claim):
         rates = (
             {"eta": st.integers(1, 8).map(lambda eighths: Fraction(eighths, 8))} if claim.exp_concave else {}
         )
-        rates = {name: each for name, each in rates.items() if name in kind.parameter_names()}
+        rates = {name: each for name, each in rates.items() if name in kind().parameter_names()}
         prior = d if claim.any_prior else None
         algorithm, options = (
             draw(strategies.algorithms(kind, rounds=T, experts=prior, **variant, **rates)),
@@ -104,7 +103,7 @@ def tight_games(claim):
 
     def at(rate, alpha, **more):
         usual = {"eta": rate, "epsilon": rate, "alpha": alpha, "gamma": 0}
-        return kind(**{name: usual[name] for name in described.domains(kind)}, **variant, **more)
+        return kind(**{name: usual[name] for name in kind().parameter_names()}, **variant, **more)
 
     if claim.tuning:
         small_loss = isinstance(claim, BudgetedBound) and claim.limits_loss
@@ -116,7 +115,7 @@ def tight_games(claim):
     else:
         yield Game(at("1/200", "1e-9"), ambushed(None, 1400, 2, 0, 1400))
         yield Game(algorithm := at("1/20", "1e-9"), ambushed(algorithm, 1400, 2, 0, 100))
-        if claim.any_prior and not described.domains(kind):  # with no rate to lower, make the entry dear
+        if claim.any_prior and not kind().parameter_names():  # with no rate to lower, make the entry dear
             yield Game(at(None, None, prior=[1, 10**55]), ambushed(None, 400, 2, 0, 400))
 
 

@@ -1,13 +1,16 @@
 """SymPy proves the algebra between the catalogue's own formulas."""
 
+import numpy as np
 import pytest
 import sympy
 from sympy import Rational, Symbol, exp, log, sqrt
 
 from regretlab import FixedShare, RandomizedWeightedMajority, reference
 from regretlab.reference import claim, tune
-from regretlab.reference.learner import Learner
-from regretlab.reference.symbolic import Symbolic
+from regretlab.reference.algorithms.algorithm_1 import Step
+from regretlab.reference.algorithms.tunings import B
+from regretlab.reference.arithmetic.symbolic import Symbolic
+from regretlab.reference.simulation.learner import Learner
 from regretlab.reference.symbols import (
     L0,
     U0,
@@ -27,7 +30,6 @@ from regretlab.reference.symbols import (
     tau0,
     u1,
 )
-from regretlab.reference.tunings import B
 
 x, total, cost, loss, rest = (Symbol(name, positive=True) for name in ("x", "total", "cost", "loss", "rest"))
 # The comparator that uses up both budgets and enters late.
@@ -130,18 +132,18 @@ def test_theorem_4_with_constant_parameters_is_theorem_2_sharp(rounds):
 def test_fixed_share_is_herbster_and_warmuths_update():
     y = sympy.symbols("y1:5", positive=True)
     share = Rational(3, 7)
-    learner = Learner(FixedShare.herbster_warmuth(1, share, 4), Symbolic(), 1, 4)
-    state, _ = learner.step(learner.init(), y)
-    for ours, own in zip(state.x / state.total, y, strict=True):
+    algorithm, ops = FixedShare.herbster_warmuth(1, share, 4), Symbolic()
+    step = Step(np.array(y) / sum(y), 2, 4, np.full(4, Rational(1, 4)), None)
+    for ours, own in zip(algorithm.mixing(ops, step), y, strict=True):
         assert vanishes(ours - ((1 - share) * own + share / 3 * (sum(y) - own)) / sum(y))
 
 
 def test_rwms_weight_identity():
     weights = sympy.symbols("w1:4", positive=True)
     learner = Learner(RandomizedWeightedMajority("2/7"), Symbolic(), 1, 3)
-    state = learner.init()._replace(x=learner.prior * 3 * weights, total=sum(weights))
-    decay = learner.decays(reference.Table.of([[1, 0, 1]]), 1)[0]
+    learner.weights = learner.ops.normalised(np.array(weights))
+    learner.learn(*learner.rows_of(reference.Table.of([[1, 0, 1]])))
     wrong = (weights[0] + weights[2]) / sum(weights)
-    assert vanishes(learner.step(state, decay)[1] - (1 - Rational(2, 7) * wrong))
+    assert vanishes(learner.statistics()["N"] - (1 - Rational(2, 7) * wrong))
     step = claim("rwm-step").bound.subs({exp(-eta): 1 - x, reference.symbols.learner_loss: rest})
     assert vanishes(step - (1 - x * rest))

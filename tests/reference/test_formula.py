@@ -8,16 +8,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from regretlab import InputError
-from regretlab.reference import algebra, formula
-from regretlab.reference.evaluation import evaluate, extended_value
-from regretlab.reference.numbers import BALLS, Floats
+from regretlab.reference.arithmetic.numbers import BALLS, Floats
+from regretlab.reference.formulas import algebra, parsing
+from regretlab.reference.formulas.evaluation import evaluate, extended_value
 from regretlab.reference.symbols import K, T, alpha, d, m
 
 mp = textbook.mp
 
 
 def test_numbers_in_a_formula_are_exact():
-    assert formula.parse("0.1*sqrt(8*ln(d)/T) + 1e-3^2", ("d", "T")) == sympy.sqrt(
+    assert parsing.parse("0.1*sqrt(8*ln(d)/T) + 1e-3^2", ("d", "T")) == sympy.sqrt(
         8 * sympy.log(d) / T
     ) / 10 + sympy.Rational(1, 10**6)
 
@@ -54,12 +54,12 @@ def test_numbers_in_a_formula_are_exact():
 )
 def test_anything_but_a_modest_real_formula_is_refused(text):
     with pytest.raises(InputError):
-        formula.parse(text, ("d",))
+        parsing.parse(text, ("d",))
 
 
 def test_values_put_in_later_meet_the_same_limits():
     with pytest.raises(InputError, match="limit"):
-        algebra.substitute(formula.parse("d**T**T", ("d", "T")), {"d": 9, "T": 9})
+        algebra.substitute(parsing.parse("d**T**T", ("d", "T")), {"d": 9, "T": 9})
 
 
 def _with_values(parts):
@@ -80,7 +80,7 @@ def _with_values(parts):
     )
 )
 def test_a_formula_has_the_value_of_its_text(case):
-    value = evaluate(formula.parse(case[0], ("d",)), {"d": 3}, Floats(60))
+    value = evaluate(parsing.parse(case[0], ("d",)), {"d": 3}, Floats(60))
     assert abs(mp.mpf(value) / case[1] - 1) < 1e-50
 
 
@@ -112,7 +112,7 @@ TOKENS = [
 @given(st.lists(st.sampled_from(TOKENS), max_size=9).map("".join) | st.text(max_size=8))
 def test_any_text_gives_a_real_formula_or_an_input_error(text):
     with contextlib.suppress(InputError):
-        assert not formula.parse(text, ("d",)).has(sympy.I, sympy.zoo, sympy.nan)
+        assert not parsing.parse(text, ("d",)).has(sympy.I, sympy.zoo, sympy.nan)
 
 
 def test_zero_times_infinity_is_zero_only_for_an_exact_zero():

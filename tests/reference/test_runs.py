@@ -20,7 +20,7 @@ from regretlab import (
     TimeVarying,
     reference,
 )
-from regretlab.reference.algorithms import family
+from regretlab.reference.algorithms import built_in
 
 CASES = [
     ("hedge", {"eta": "3"}),
@@ -48,14 +48,14 @@ def relative_gap(weights, expected):
 @given(losses=textbook.tables(experts=(1, 4)), with_prior=st.booleans())
 def test_weights_are_the_textbook_ones(name, parameters, losses, with_prior):
     parameters = parameters | {"prior": [5, 1, 2, 1][: len(losses[0])] if with_prior else None}
-    run = reference.run(family(name)(**parameters), losses, digits=50)
+    run = reference.run(built_in(name)(**parameters), losses, digits=50)
     assert relative_gap(run.weights, textbook.run(name, losses, **parameters)[0]) < 1e-50
 
 
 @pytest.mark.parametrize(("name", "parameters"), CASES)
 def test_every_number_system_gives_the_same_run(name, parameters):
     losses = [["0.1", "1"], ["3/4", "0"]]
-    algorithm, expected = family(name)(**parameters), textbook.run(name, losses, **parameters)[0]
+    algorithm, expected = built_in(name)(**parameters), textbook.run(name, losses, **parameters)[0]
     assert (
         relative_gap(reference.run(algorithm, losses, numbers="mpmath", digits=40).weights, expected) < 1e-40
     )
@@ -112,7 +112,7 @@ def test_frames_name_the_experts(frame):
 def test_precision_rises_by_itself_and_is_given_back():
     before, losses = ctx.prec, np.random.default_rng(0).integers(0, 9, (1500, 3)) / 8
     parameters = {"eta": "2", "alpha": "0.05", "gamma": "0.1"}
-    run = reference.run(family("sparse-share")(**parameters), losses)
+    run = reference.run(built_in("sparse-share")(**parameters), losses)
     assert relative_gap(run.weights, textbook.run("sparse-share", losses.tolist(), **parameters)[0]) < 1e-30
     assert ctx.prec == before
 

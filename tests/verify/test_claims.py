@@ -13,7 +13,7 @@ from textbook import dot, exp, ln, mp, real
 
 from regretlab import FixedShare, Hedge, RandomizedWeightedMajority, TimeVarying, reference, verify
 from regretlab.reference import Bound, Budget, tune
-from regretlab.reference.algorithms import families, family
+from regretlab.reference.algorithms import built_in, families
 
 SHARES = st.sampled_from(["0", "1e-300", "1/50", "1/2", "19/20", "1"])
 RATES = st.sampled_from(["1/1000", "1/2", "3", "40"])
@@ -59,7 +59,7 @@ def test_the_worst_comparator_matches_brute_force(claim, name, fixed, losses, da
     sizes = [Fraction(sum(prior), mass) for mass in prior] if prior else [None] * experts
     least = min(slack(u, sizes[j]) for j, u in textbook.on_off_comparators(rounds, experts))
 
-    audit = verify.audit(family(name)(prior=prior, **parameters), losses, claims=claim)
+    audit = verify.audit(built_in(name)(prior=prior, **parameters), losses, claims=claim)
     (result,) = audit.claims
     assert result.verdict == "holds"
     assert encloses(result.slack, least)
@@ -77,7 +77,7 @@ def test_no_real_comparator_beats_the_worst_one(claim, name, fixed, losses, data
     u = data.draw(
         textbook.tables((rounds, rounds), (experts, experts), st.fractions(0, 5, max_denominator=50))
     )
-    (result,) = verify.audit(family(name)(**parameters), losses, claims=claim, comparator=u).claims
+    (result,) = verify.audit(built_in(name)(**parameters), losses, claims=claim, comparator=u).claims
     expected = slack_function(claim, name, losses, parameters)(u)
     if expected == mp.inf:
         assert result.comparator.verdict == "vacuous"
@@ -251,7 +251,7 @@ EXTREMES = [
 @pytest.mark.parametrize("name", families())
 @pytest.mark.parametrize("edge", EDGES)
 def test_edge_cases_get_a_verdict(name, edge):
-    losses, known = EDGES[edge], family(name).parameter_names()
+    losses, known = EDGES[edge], built_in(name)().parameter_names()
     for parameters in {
         tuple((key, value) for key, value in each.items() if key in known) for each in EXTREMES
     }:

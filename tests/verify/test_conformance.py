@@ -11,7 +11,7 @@ from implementations import CORRECT, cumulative_hedge, jax_scan, textbook
 
 from regretlab import FixedShare, Hedge, verify
 from regretlab.reference.errors import InputError
-from regretlab.verify.conformance import Command, export, running
+from regretlab.verify.conformance import Command, examination, export
 
 SMALL = {"cases": 20, "rounds": 20, "experts": 6}
 EXAMPLE = {"losses": [[0, 1], [1, 0]], "parameters": {"eta": 1}}
@@ -19,8 +19,8 @@ EXAMPLE = {"losses": [[0, 1], [1, 0]], "parameters": {"eta": 1}}
 
 @pytest.fixture
 def first_failure_only(monkeypatch):
-    monkeypatch.setattr(running, "_CASES_AFTER_A_FAILURE", 0)
-    monkeypatch.setattr(running, "_SHRINKING_SECONDS", 0)
+    monkeypatch.setattr(examination, "_CASES_AFTER_A_FAILURE", 0)
+    monkeypatch.setattr(examination, "_SHRINKING_SECONDS", 0)
 
 
 def failed(result):
@@ -237,8 +237,10 @@ def multiplies_and_normalises(losses, **rate):
     ],
 )
 def test_the_trap_for_underflow_fits_the_stated_rate(family, domain, monkeypatch):
-    monkeypatch.setattr("regretlab.verify.conformance.running.shrink", lambda case, fault, *_: (case, fault))
-    monkeypatch.setattr("regretlab.verify.conformance.running._CASES_AFTER_A_FAILURE", 0)
+    monkeypatch.setattr(
+        "regretlab.verify.conformance.examination.shrink", lambda case, fault, *_: (case, fault)
+    )
+    monkeypatch.setattr("regretlab.verify.conformance.examination._CASES_AFTER_A_FAILURE", 0)
     result = verify.check(multiplies_and_normalises, family, checks="recovery", cases=8, **domain)
     assert [failure.check for failure in result.failures] == ["recovery"]
 

@@ -13,10 +13,10 @@ import pytest
 from regretlab import GeneralizedShare, Hedge, reference, verify
 from regretlab.reference.algorithms import families
 from regretlab.reference.claims import Status, Verdict
-from regretlab.reference.comparator import Comparator
+from regretlab.reference.comparators.comparator import Comparator
 from regretlab.reference.errors import InputError
 from regretlab.verify.search import comparators, parse_conjecture
-from regretlab.verify.search.certifying import LOSS_GRID, SCALE, Case, certified
+from regretlab.verify.search.certifying import LOSS_GRID, SCALE, Candidate, certified
 from regretlab.verify.search.statement import Statement
 
 THEOREM_2 = "(u1*log(d) + m*log(d/alpha) + K*log(1/(1 - alpha)))/eta + eta*U/8"
@@ -137,7 +137,7 @@ def test_zero_over_zero_is_no_counterexample():
     # The bound is at least U, and tends to 2U as alpha tends to 0, where 0 * inf = 0 would make it 0.
     statement = Statement.of(parse_conjecture("2*U*(1 - exp(-alpha))/alpha"))
     values = {"eta": Fraction(1), "alpha": Fraction(0), SCALE: Fraction(840)}
-    case = Case(values, np.array([[0, LOSS_GRID]]), np.array([[1, 0]]))
+    case = Candidate(values, np.array([[0, LOSS_GRID]]), np.array([[1, 0]]))
     assert certified(statement, case) is None
     assert certified(replace(statement, claim=parse_conjecture("U/4")), case)
 
@@ -157,7 +157,7 @@ def test_a_rule_that_follows_the_leader_falls():
 
 def test_a_find_that_cannot_be_certified_is_shown():
     def always_ties(ops, step):
-        return step.v + ops.abs(ops.sign(step.prior * ops.number("0.1") - step.prior * ops.number("0.1")))
+        return step.v + ops.abs(ops.sign(step.prior * ops.sqrt(2) - step.prior * ops.sqrt(2)))
 
     result = verify.falsify(
         parse_conjecture("T/4"),

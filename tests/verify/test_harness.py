@@ -8,9 +8,10 @@ import sympy
 from regretlab import GeneralizedShare, fast, reference, verify
 from regretlab.reference.claims import Status
 from regretlab.reference.errors import InputError
-from regretlab.verify.harness import inputs
+from regretlab.reference.protocol.family import Family
+from regretlab.verify.cases.tolerances import tolerance
+from regretlab.verify.harness import drawing
 from regretlab.verify.harness.jobs import Job, work
-from regretlab.verify.tolerances import tolerance
 
 TRUE_CLAIMS = [claim for claim in reference.catalogue().values() if claim.status != Status.FALSE]
 EXAMPLE = {"losses": [[0, 1], [1, 0]], "parameters": {"eta": 1}}
@@ -43,7 +44,7 @@ def test_the_rounding_of_a_tiny_priors_logarithm_is_no_disagreement():
 
 
 def test_the_extremes_hold_an_expert_that_falls_10_000_behind_and_returns():
-    case = next(inputs.extremes(reference.algorithms.family("hedge")))
+    case = next(drawing.extremes(Family.of("hedge")))
     lead = case.parameters["eta"] * np.cumsum(case.losses[:, 1] - case.losses[:, 0])
     assert lead.max() >= 10_000
     assert lead[-1] < 0
@@ -52,7 +53,7 @@ def test_the_extremes_hold_an_expert_that_falls_10_000_behind_and_returns():
 def test_a_bound_two_percent_too_small_is_exceeded():
     true = reference.claim("theorem-2")
     false = replace(true, id="mine", bound=true.bound * sympy.Rational(98, 100))
-    report = work(Job(reference.algorithms.family("hedge"), [false], "drawn", 0, cases=2))
+    report = work(Job(Family.of("hedge"), [false], "drawn", 0, cases=2))
     assert [failure.check for failure in report.failures] == ["mine"]
 
 

@@ -97,7 +97,7 @@ def test_many_digits():
         ({"comparator": ["expert1", "nobody"]}, "row 2: 'nobody' is not among"),
         ({"claims": ["theorem-9"]}, "unknown claim"),
         ({"digits": 10**9}, "past the limit"),
-        ({"swiches": 1}, "swiches is not an option"),
+        ({"swiches": 1}, "has no parameter swiches"),
     ],
 )
 def test_bad_options_are_refused(options, message):

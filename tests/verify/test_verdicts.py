@@ -23,7 +23,8 @@ from regretlab import (
     reference,
     verify,
 )
-from regretlab.reference import Bound, BudgetedBound, RoundInequality, algebra, formula
+from regretlab.reference import Bound, BudgetedBound, RoundInequality
+from regretlab.reference.formulas import algebra, parsing
 from regretlab.reference.symbols import T, U, d, etas, m, norm, symbol, t
 
 SIX = [[0, 1]] * 3 + [[1, 0]] * 3
@@ -301,7 +302,7 @@ NEARLY_HALF = [
 def test_no_sign_comes_from_sympys_floats(half):
     verdicts = [judged(Bound("x", f"{THEOREM_2} {sign} U*({half})")).verdict for sign in "+-"]
     assert verdicts == ["holds", "violated"]
-    exact = algebra.substitute(formula.parse(half, ["T"]), {"T": 6})
+    exact = algebra.substitute(parsing.parse(half, ["T"]), {"T": 6})
     assert algebra.to_float(exact) == pytest.approx(1e14 * math.log1p(1e-14) - 0.5, rel=1e-15)
     assert verify.audit(Hedge, SIX, eta=half).algorithm.eta == exact
 
@@ -357,7 +358,7 @@ def keeps_a_leading_first_expert(ops, step):
     ],
 )
 def test_a_comparison_that_balls_cannot_decide_is_refused(rule):
-    with pytest.raises(PrecisionError, match=r"round 2, .* compares two numbers .*test_verdicts.py, line"):
+    with pytest.raises(PrecisionError, match=r"round 1, .* compares two numbers .*test_verdicts.py, line"):
         verify.audit(GeneralizedShare(rule, 1), [["0.3", "0.3", 1], [0, 0, 1]])
 
 
@@ -370,7 +371,7 @@ def test_a_close_comparison_gets_the_digits_that_it_needs():
     ("rule", "message"),
     [
         (lambda ops, step: step.v * math.exp(step.v[0]), "cannot become a float"),
-        (lambda ops, step: ops.sqrt(step.v - 1), "not a real number"),
+        (lambda ops, step: ops.sqrt(step.v - 1), "NaN for round 2, from the sqrt of a negative number"),
         (lambda ops, step: step.v / (step.t - 2), "division by zero"),
     ],
 )

@@ -1,9 +1,9 @@
 """Someone else's implementation, held against the reference."""
 
-from regretlab.verify.conformance.api import check, parametrize_with_checks
+from regretlab.verify.conformance.checking import check, parametrize_with_checks
 from regretlab.verify.conformance.checks import CHECKS
 from regretlab.verify.conformance.command import Command
-from regretlab.verify.conformance.report import Conformity
+from regretlab.verify.conformance.report import ConformanceReport
 from regretlab.verify.conformance.vectors import export
 
-__all__ = ["CHECKS", "Command", "Conformity", "check", "export", "parametrize_with_checks"]
+__all__ = ["CHECKS", "Command", "ConformanceReport", "check", "export", "parametrize_with_checks"]

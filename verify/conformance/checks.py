@@ -5,17 +5,16 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from regretlab.reference.algorithms.base import Algorithm
-from regretlab.reference.caching import cached_property
 from regretlab.reference.claims import Bound, Status
-from regretlab.reference.shapes import Array
+from regretlab.reference.problems.shapes import Array
+from regretlab.reference.protocol.algorithm import Algorithm
+from regretlab.reference.support.caching import cached_property
 from regretlab.reference.theorems import catalogue
-from regretlab.verify import tolerances
-from regretlab.verify.auditing import audit
-from regretlab.verify.cases import Case, Fault, first_difference, true_weights
+from regretlab.verify.audits.auditing import audit
+from regretlab.verify.cases import tolerances
+from regretlab.verify.cases.case import Case, Fault, first_difference, true_weights
 from regretlab.verify.conformance.scope import Scope
 from regretlab.verify.conformance.subjects import Answer, NoAnswerError, Subject
-from regretlab.verify.strategies import parameters as described
 
 # Once sound code may be this far off, the dtype is spent and later rounds are not judged.
 _WIDEST_TOLERANCE = 0.1
@@ -57,11 +56,15 @@ class Truth:
 
     @cached_property
     def relative(self) -> Array:
-        return self.allowed(self.case.losses)
+        return self.allowed(self.case.losses)[: self._measured[0]]
 
     @property
     def absolute(self) -> float:
-        return tolerances.absolute_tolerance(self.scope.dtype)
+        return self._measured[1]
+
+    @cached_property
+    def _measured(self) -> tuple[int, float]:
+        return tolerances.measured(self.algorithm, self.case.losses, self.weights, self.scope.dtype)
 
 
 @dataclass(frozen=True)
@@ -142,7 +145,7 @@ def agreement(trial: Trial) -> Fault | None:
 def recovery(trial: Trial) -> Fault | None:
     """A weight that was too small for the dtype is right again once it is not."""
     expected = trial.weights[: len(trial.got)]
-    underflowed = expected < trial.absolute
+    underflowed = expected < tolerances.absolute_tolerance(trial.scope.dtype)
     returned = np.logical_or.accumulate(underflowed) & ~underflowed
     if not returned.any():
         raise NotApplicableError("it needs a weight that underflows and comes back")
@@ -170,6 +173,8 @@ def no_look_ahead(trial: Trial) -> Fault | None:
 
 def permutation_invariance(trial: Trial) -> Fault | None:
     """Reordering the experts reorders their weights."""
+    if not trial.algorithm.ignores_order:
+        raise NotApplicableError("the algorithm does not declare ignores_order")
     if trial.algorithm.prior or trial.case.losses.shape[1] == 1:
         raise NotApplicableError("it needs several experts, and the uniform prior")
     moved = np.roll(trial.case.losses, 1, axis=1)
@@ -181,9 +186,11 @@ def permutation_invariance(trial: Trial) -> Fault | None:
 def shift_invariance(trial: Trial) -> Fault | None:
     """Adding one number to all of a round's losses changes no weight."""
     losses, (low, high) = trial.case.losses, trial.scope.losses
-    if trial.scope.binary or not described.takes_any_losses(trial.algorithm):
-        raise NotApplicableError("it needs an exponential update on real losses")
-    room = min(high - losses.max(), _TELLING_EXPONENT / trial.rates.max())
+    if trial.scope.binary or not trial.algorithm.ignores_shifts:
+        raise NotApplicableError("it needs real losses, and an algorithm that declares ignores_shifts")
+    # Without a proved steepness, the allowance is known only for losses of this size.
+    exponent = 1 if trial.algorithm.steepness(losses) is None else _TELLING_EXPONENT
+    room = min(high - losses.max(), exponent / trial.rates.max())
     shift = 2.0 ** np.floor(np.log2(room)) if room > 0 else low - losses.min()
     shifted = (losses + shift).astype(trial.scope.dtype).astype(np.float64)
     if not shift or (shifted - shift != losses).any():

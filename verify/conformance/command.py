@@ -11,7 +11,7 @@ from contextlib import ExitStack, suppress
 from typing import Any
 
 from regretlab.reference.errors import InputError
-from regretlab.reference.shapes import Array
+from regretlab.reference.problems.shapes import Array
 from regretlab.verify.conformance.subjects import (
     Answer,
     HangError,

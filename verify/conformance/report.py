@@ -5,11 +5,13 @@ from typing import Any
 
 from rich.text import Text
 
-from regretlab.reference.exit_status import NOTHING_WRONG, SOMETHING_WRONG, UNDECIDED
-from regretlab.reference.wording import count, joined, printable
-from regretlab.verify.cases import Failure, Report
+from regretlab.reference.support.exit_status import NOTHING_WRONG, SOMETHING_WRONG, UNDECIDED
+from regretlab.reference.support.layout import table_lines
+from regretlab.reference.support.wording import count, joined, printable
+from regretlab.verify.audits.results import FORMAT
+from regretlab.verify.cases.case import Failure, Report
+from regretlab.verify.conformance.checks import CHECKS
 from regretlab.verify.conformance.scope import Scope
-from regretlab.verify.results import FORMAT
 
 KIND = "conformance"
 
@@ -31,7 +33,7 @@ class Outcome:
 
 
 @dataclass(repr=False)
-class Conformity(Report):
+class ConformanceReport(Report):
     subject: str
     scope: Scope
     seed: int
@@ -91,12 +93,14 @@ class Conformity(Report):
             ),
             Text(),
         ]
+        rows = []
         for name, outcome in self.checks.items():
             colour = {"passed": "green", "failed": "bold red"}.get(outcome.status, "yellow")
             detail = (
                 "" if outcome.failure else count(outcome.cases, "case") if outcome.cases else outcome.reason
             )
-            lines.append(Text.assemble(f"  {name:<24}", (outcome.status, colour), f"  {detail}".rstrip()))
+            rows.append((name, Text.assemble((outcome.status, colour), f"  {detail}")))
+        lines += table_lines(rows, [max(map(len, CHECKS))])
         return Text("\n").join([*lines, *self.failure_lines(), Text(), self._headline()])
 
     def _headline(self) -> Text:

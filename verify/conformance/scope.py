@@ -3,28 +3,27 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
+from fractions import Fraction
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from regretlab.reference.algebra import to_float
-from regretlab.reference.algorithms.base import Algorithm, Domain
-from regretlab.reference.algorithms.generalized_share import GeneralizedShare
+from regretlab.reference.arithmetic.exact import fraction
 from regretlab.reference.errors import InputError
-from regretlab.reference.exact import fraction
-from regretlab.reference.shapes import Array
-from regretlab.reference.tune import Family, Recipe
-from regretlab.verify.cases import Case
+from regretlab.reference.formulas.algebra import to_float
+from regretlab.reference.problems.shapes import Array
+from regretlab.reference.protocol.algorithm import Algorithm
+from regretlab.reference.protocol.family import Family, FamilyLike
+from regretlab.reference.protocol.parameters import Domain, Parameter, Unit
+from regretlab.verify.cases.case import Case
 from regretlab.verify.strategies import parameters as described
-from regretlab.verify.strategies.parameters import Kind
 
 DTYPES = ("float64", "float32")
 LOSSES, ROUNDS, EXPERTS = (-10_000, 10_000), (1, 5_000), (1, 300)
-# The reference is slower on a schedule, and quadratic on a rule that looks at every earlier round.
-_SCHEDULED_ROUNDS, _QUADRATIC_ROUNDS = 1_200, 300
+# The reference is slower on a schedule or a user's class, and quadratic on a rule that looks at every earlier round.
+_SLOWER_ROUNDS, _QUADRATIC_ROUNDS = 1_200, 300
 _LONGEST_TRAP = 200_000
 _LARGEST_LOSS = 10**30
 Range = tuple[float, float]
@@ -34,7 +33,7 @@ Range = tuple[float, float]
 class Scope:
     """Parameters are `fixed`, or drawn: within `ranges` where stated, else from the default domain."""
 
-    kind: Kind
+    family: Family
     dtype: str
     losses: Range
     binary: bool
@@ -48,7 +47,7 @@ class Scope:
     @classmethod
     def of(
         cls,
-        family: Family | Algorithm,
+        family: FamilyLike,
         dtype: Any = "float64",
         losses: Any = None,
         binary: bool = False,
@@ -56,20 +55,24 @@ class Scope:
         experts: Any = None,
         **parameters: Any,
     ) -> Scope:
-        kind, parameters = _kind_and_parameters(family, parameters)
-        numeric = described.domains(kind)
+        stated = Family.of(family)  # an instance's own values are fixed
+        template, own = stated.template, stated.template.given(**stated.given).settings()
+        parameters = {name: own[name] for name in stated.given} | parameters
+        template.require_known(parameters, template.argument_names())
+        family = Family(template, {})
+        numeric = {name: each.domain for name, each in family.left_out.items()}
         ranges = {
             name: _range(name, given, numeric[name])
             for name, given in parameters.items()
             if isinstance(given, tuple) and name in numeric
         }
         fixed = {name: given for name, given in parameters.items() if name not in ranges}
-        sample = described.build(kind, dict.fromkeys(numeric, "1/2") | fixed)  # refuses a bad value
+        sample = family.sample(Fraction(1, 2), **fixed)  # refuses a bad value
         fixed = {name: sample.settings()[name] for name in fixed if name in sample.settings()}
-        longest = _SCHEDULED_ROUNDS if described.schedules(kind) else ROUNDS[1]
-        longest = _QUADRATIC_ROUNDS if described.looks_back(sample) else longest
+        is_slow = template.schedule_names() or sample.steepness(np.ones((1, 2))) is None
+        longest = _QUADRATIC_ROUNDS if sample.looks_back else _SLOWER_ROUNDS if is_slow else ROUNDS[1]
         listed = [len(value) for name, value in fixed.items() if isinstance(value, list) and name != "prior"]
-        unit_only = binary or not described.takes_any_losses(sample)
+        unit_only = binary or sample.needs_unit_losses
         loss_range = _range(
             "losses", ((0, 1) if unit_only else LOSSES) if losses is None else losses, _ANY_LOSS
         )
@@ -77,7 +80,7 @@ class Scope:
             raise InputError(f"these losses must lie in [0, 1], not in {losses}")
         lengths = _sizes("rounds", min(listed, default=longest) if rounds is None else rounds)
         return cls(
-            kind,
+            family,
             _dtype(dtype),
             loss_range,
             binary,
@@ -92,11 +95,11 @@ class Scope:
 
     @property
     def name(self) -> str:
-        return described.label(self.kind)
+        return self.family.label
 
     @property
-    def drawn(self) -> dict[str, Domain]:
-        return {name: each for name, each in described.domains(self.kind).items() if name not in self.fixed}
+    def drawn(self) -> dict[str, Parameter]:
+        return {name: each for name, each in self.family.left_out.items() if name not in self.fixed}
 
     def options(self) -> dict[str, Any]:
         """What was stated, as the arguments of `check`."""
@@ -110,7 +113,7 @@ class Scope:
         }
 
     def algorithm(self, case: Case) -> Algorithm:
-        return described.build(self.kind, case.parameters)
+        return self.family.build(**case.parameters)
 
     def admit(self, case: Case) -> Case:
         """The nearest case within the scope, in numbers that the dtype holds exactly."""
@@ -118,8 +121,8 @@ class Scope:
         rounds, experts = int(np.clip(T, self.rounds[0], self.longest)), int(np.clip(d, *self.experts))
         case = Case(case.losses, given).select(np.minimum(np.arange(rounds), T - 1), np.arange(experts) % d)
         parameters = case.parameters | self.fixed
-        for name in described.domains(self.kind):
-            values = described.as_floats(self.kind, name, parameters[name], rounds, experts)
+        for name in self.family.left_out:
+            values = described.as_floats(self.family, name, parameters[name], rounds, experts)
             values = values if name in self.fixed else self._clamped(name, values, rounds)
             parameters[name] = values.astype(self.dtype).tolist()
         return Case(self._admitted_losses(case.losses), parameters)
@@ -143,37 +146,18 @@ class Scope:
         That is where no weight falls below sqrt(tiny/eps). Half of that depth is left to alpha, a quarter
         to forgetting at rate gamma, and a quarter to d.
         """
-        floats, domain = np.finfo(self.dtype), self.drawn[name]
+        floats, declared = np.finfo(self.dtype), self.drawn[name]
         depth = math.log(float(floats.eps) / float(floats.tiny)) / 2
-        low, high = self.ranges.get(name, (domain.low or 0, domain.high or math.inf))
-        if name == "gamma" and name not in self.ranges:
-            high = depth / 4 / rounds
-        if name == "alpha" and low == 0:
-            unshared = (values == 0) & (name in self.ranges or name not in described.schedules(self.kind))
+        low, high = self.ranges.get(name, declared.domain.ends)
+        if declared.unit is Unit.FORGETTING and name not in self.ranges:
+            high = max(low, min(high, depth / 4 / rounds))
+        if declared.unit is Unit.SHARE and low == 0:
+            unshared = (values == 0) & (name in self.ranges or not declared.is_schedule)
             values = np.where(unshared, 0, np.maximum(values, math.exp(-depth / 2)))
         return self._within(values, low, high)
 
 
 _ANY_LOSS = Domain(-_LARGEST_LOSS, _LARGEST_LOSS)
-
-
-def _kind_and_parameters(
-    family: Family | Algorithm, parameters: Mapping[str, Any]
-) -> tuple[Kind, dict[str, Any]]:
-    if not isinstance(family, type) and isinstance(family, Algorithm):  # its own values are fixed
-        own = {name: value for name, value in family.settings().items() if name != "rule"}
-        parameters = {**own, **parameters}
-        family = family if isinstance(family, GeneralizedShare) else type(family)
-    kind = Recipe(family).kind
-    if not isinstance(kind, GeneralizedShare) and not (
-        isinstance(kind, type) and issubclass(kind, Algorithm)
-    ):
-        raise InputError(f"expected an algorithm such as FixedShare, or its name, not {family!r}")
-    if unknown := parameters.keys() - set(kind.argument_names()):
-        raise InputError(
-            f"{kind.name} has no parameter {min(unknown)}; it takes {', '.join(kind.argument_names())}"
-        )
-    return kind, dict(parameters)
 
 
 def _dtype(given: Any) -> str:

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from regretlab.reference.errors import InputError
-from regretlab.reference.shapes import Array
+from regretlab.reference.problems.shapes import Array
 from regretlab.verify import plugins
 
 _ALARM_REPEATS_SECONDS = 0.2  # in case the code under test swallows the first

@@ -5,28 +5,27 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from regretlab.reference import progress
-from regretlab.reference.algorithms.base import Algorithm
 from regretlab.reference.errors import InputError
-from regretlab.reference.files import replacing
-from regretlab.reference.tune import Family
-from regretlab.verify.cases import require_budget
-from regretlab.verify.conformance import inputs
+from regretlab.reference.protocol.family import FamilyLike
+from regretlab.reference.support import progress
+from regretlab.reference.support.files import replacing
+from regretlab.verify.audits.results import FORMAT
+from regretlab.verify.cases.case import require_budget
+from regretlab.verify.conformance import traps
 from regretlab.verify.conformance.checks import Truth
 from regretlab.verify.conformance.scope import Scope
-from regretlab.verify.results import FORMAT
 
 DEFAULT_VECTORS = 100
 
 
 def export(
-    folder: str | Path, family: Family | Algorithm, *, cases: int | None = None, seed: int = 0, **domain: Any
+    folder: str | Path, family: FamilyLike, *, cases: int | None = None, seed: int = 0, **domain: Any
 ) -> Path:
     """Write FOLDER/ALGORITHM.jsonl: the cases of `check`, each with its weights and their tolerances."""
     require_budget(cases, None, seed)
     scope, total = Scope.of(family, **domain), cases or DEFAULT_VECTORS
     lines = []
-    for number, case in enumerate(islice(inputs.cases(scope, seed), total), 1):
+    for number, case in enumerate(islice(traps.cases(scope, seed), total), 1):
         if len((truth := Truth(scope, case)).relative) > 1:
             lines.append(json.dumps(_vector(truth), allow_nan=False, separators=(",", ":")) + "\n")
         progress.report("Exporting", number, total)

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import math
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from rich.text import Text
 
 from regretlab.reference.claims import Verdict
-from regretlab.reference.exit_status import NOTHING_WRONG, SOMETHING_WRONG, UNDECIDED
-from regretlab.reference.wording import count, joined, printable
-from regretlab.verify.cases import Case, Failure, Report
-from regretlab.verify.results import FORMAT
+from regretlab.reference.support.exit_status import NOTHING_WRONG, SOMETHING_WRONG, UNDECIDED
+from regretlab.reference.support.layout import table_lines
+from regretlab.reference.support.wording import count, joined, printable
+from regretlab.verify.audits.results import FORMAT
+from regretlab.verify.cases.case import Case, Failure, Report
 
 KIND = "self-check"
 AGREES, DISAGREES = "agrees", "disagrees"
@@ -97,13 +99,16 @@ class SelfCheck(Report):
         }
 
     def summary(self) -> Text:
-        lines = [Text(f"{'Fast against the reference':<32}{'cases':>6}  largest error / tolerance", "bold")]
-        for (name, route), tally in self.agreement.items():
-            lines.append(
-                _row(f"{name}, {route}", tally, "" if tally.nearest is None else f"{tally.nearest:.2g}")
-            )
-        lines += [Text(), Text(f"{'Claims':<32}{'cases':>6}  nearest regret / bound", "bold")]
-        lines += [_row(name, tally, _nearest(tally)) for name, tally in sorted(self.claims.items())]
+        agreement = (
+            _row(f"{name}, {check}", tally, "" if tally.nearest is None else f"{tally.nearest:.2g}")
+            for (name, check), tally in self.agreement.items()
+        )
+        claims = (_row(name, tally, _nearest(tally)) for name, tally in sorted(self.claims.items()))
+        lines = [
+            *_table("Fast against the reference", "largest error / tolerance", agreement),
+            Text(),
+            *_table("Claims", "nearest regret / bound", claims),
+        ]
         for reason, times in self.skipped.most_common(3):
             lines.append(Text(printable(f"Skipped {count(times, 'case')}: {reason}"), "yellow"))
         return Text("\n").join([*lines, *self.failure_lines(), Text(), self._headline()])
@@ -117,11 +122,16 @@ class SelfCheck(Report):
         return Text(f"No disagreement, and no bound exceeded, with seed {self.seed}.", "green")
 
 
-def _row(name: str, tally: Tally, detail: str) -> Text:
+def _table(title: str, last_column: str, rows: Iterable[list[Text]]) -> list[Text]:
+    heading = [Text(each, "bold") for each in (title, "cases", last_column)]
+    return [line[2:] for line in table_lines([heading, *rows], [30, 6], right={1})]
+
+
+def _row(name: str, tally: Tally, detail: str) -> list[Text]:
     failed = tally.verdicts[DISAGREES] or tally.verdicts[Verdict.VIOLATED]
-    return Text(
-        f"  {printable(name):<30}{tally.decided:>6}  {printable(detail)}".rstrip(), "red" if failed else ""
-    )
+    return [
+        Text(printable(each), "red" if failed else "") for each in (f"  {name}", str(tally.decided), detail)
+    ]
 
 
 def _nearest(tally: Tally) -> str:

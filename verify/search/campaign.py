@@ -10,16 +10,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regretlab.fast.isolation import isolated
+from regretlab.fast.engine.isolation import isolated
 from regretlab.reference.claims import Claim, RoundInequality, Verdict
-from regretlab.reference.shapes import Array
+from regretlab.reference.problems.shapes import Array
 from regretlab.verify import strategies
-from regretlab.verify.search.certifying import LOSS_GRID, Case, Outside, audited
+from regretlab.verify.search.certifying import LOSS_GRID, Candidate, Outside, audited
 from regretlab.verify.search.genes import GENES, Batch, Genes, Shape, decode, gene_of
 from regretlab.verify.search.outcome import Approach, Counterexample, Coverage, Unconfirmed
 from regretlab.verify.search.playing import play, slope
 from regretlab.verify.search.scoring import Scores, has_float_form, loss_price, score
-from regretlab.verify.search.shrinking import shrink
+from regretlab.verify.search.simplifying import shrink
 from regretlab.verify.search.statement import Statement
 from regretlab.verify.strategies.quiet import sample
 
@@ -47,7 +47,7 @@ FOCUSES: list[dict[str, tuple[float, float]]] = [
 ]
 
 
-class Report(NamedTuple):
+class CampaignResult(NamedTuple):
     cases: int
     nearest: Approach | None
     counterexample: Counterexample | None
@@ -68,7 +68,7 @@ class Campaign:
     # By the wall clock, which other processes share: when to stop searching, and when to stop shrinking.
     deadlines: tuple[float, float]
 
-    def run(self) -> Report:
+    def run(self) -> CampaignResult:
         with isolated(), np.errstate(all="ignore"):
             return _Search(self).run()
 
@@ -83,11 +83,11 @@ class _Search:
         self.pool, self.fitness = np.zeros((GENES, 0)), np.zeros(0)
         self.cases, self.trials, self.coverage = 0, 0, Coverage()
         self.nearest: Approach | None = None
-        self.proposal: tuple[Case, Approach] | None = None
+        self.proposal: tuple[Candidate, Approach] | None = None
         self.unconfirmed: Unconfirmed | None = None
         self.proposal_fitness, self.least_margin = 0.0, _PROPOSAL
 
-    def run(self) -> Report:
+    def run(self) -> CampaignResult:
         found, failures = None, 0
         for step in self._steps():
             if found or failures == _FAILED_PROPOSALS or not self._has_time():
@@ -95,7 +95,7 @@ class _Search:
             step()
             if self.proposal:
                 found, failures = self._certify(), failures + 1
-        return Report(self.cases, self.nearest, found, self.unconfirmed, self.coverage)
+        return CampaignResult(self.cases, self.nearest, found, self.unconfirmed, self.coverage)
 
     def _steps(self) -> Iterator[Callable[[], None]]:
         for stage, (shape, generations) in enumerate(self.campaign.stages):
@@ -147,8 +147,8 @@ class _Search:
         for name, (low, high) in self.campaign.focus.items():
             genes[name][:] = genes[name].clip(low, high)
         scores, fitness, _ = self._try(decode(self.statement, self.shape, genes))
-        if scores.yardstick is not None:
-            genes["slack"][:] = np.nan_to_num((scores.right - scores.left) / scores.yardstick).clip(0, 1)
+        if scores.term_size is not None:
+            genes["slack"][:] = np.nan_to_num((scores.right - scores.left) / scores.term_size).clip(0, 1)
         self._select(np.hstack([children, self.pool]), np.append(fitness, self.fitness))
 
     def _breed(self) -> None:
@@ -216,13 +216,13 @@ class _Search:
         if broken.any() and self.statement.sample.runs_users_code and self.trials < _BROKEN_RUNS:
             index = int(np.where(broken, size, np.inf).argmin())
             self._try_exactly(
-                Case.of(self.statement, batch, run.losses, batch.plan * 1.0, index), approach(index)
+                Candidate.of(self.statement, batch, run.losses, batch.plan * 1.0, index), approach(index)
             )
         best = int(fitness.argmax())
         if fitness[best] > max(1, self.proposal_fitness):
             self.proposal_fitness = fitness[best]
             self.proposal = (
-                Case.of(self.statement, batch, run.losses, scores.comparator, best),
+                Candidate.of(self.statement, batch, run.losses, scores.comparator, best),
                 approach(best),
             )
         best = int(np.where(margin <= _PROPOSAL, margin, -np.inf).argmax())
@@ -230,7 +230,7 @@ class _Search:
             self.nearest = approach(best)
         return scores, fitness, run.losses
 
-    def _try_exactly(self, case: Case, floats: Approach) -> None:
+    def _try_exactly(self, case: Candidate, floats: Approach) -> None:
         """Weights of NaN may come from overflow, or from a rule that is no algorithm on this case."""
         self.trials += 1
         if not self.unconfirmed and case.losses.size <= _BROKEN_CELLS:
@@ -242,7 +242,7 @@ class _Search:
         sides, comparator = np.full((2, self.shape.cases), np.nan), batch.plan * batch.scale
         unmet = batch.shortfall.copy()
         for index in np.flatnonzero(unmet == 0).tolist():
-            case = Case.of(self.statement, batch, losses, comparator, index)
+            case = Candidate.of(self.statement, batch, losses, comparator, index)
             found = audited(self.statement, case) if self._has_time() else Outside("the time is up")
             if isinstance(found, Counterexample) and found.witness.bound is not None:
                 sides[:, index] = float(found.witness.regret), float(found.witness.bound)

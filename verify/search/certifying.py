@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regretlab.reference.budget import Budget
 from regretlab.reference.claims import Bound, Verdict
-from regretlab.reference.comparator import Comparator
-from regretlab.reference.discount import Discount
+from regretlab.reference.comparators.budget import Budget
+from regretlab.reference.comparators.comparator import Comparator
+from regretlab.reference.comparators.discount import Discount
 from regretlab.reference.errors import InputError, PrecisionError
-from regretlab.reference.shapes import Array, default_names
-from regretlab.reference.table import Table
+from regretlab.reference.problems.shapes import Array, default_names
+from regretlab.reference.problems.table import Table
 from regretlab.reference.theorems.discounted import DiscountBound
-from regretlab.verify.auditing import audit
+from regretlab.verify.audits.auditing import audit
 from regretlab.verify.search.genes import Batch
 from regretlab.verify.search.outcome import Counterexample
 from regretlab.verify.search.statement import Statement
@@ -29,7 +29,7 @@ SCALE = "largest mass"
 
 
 @dataclass(frozen=True)
-class Case:
+class Candidate:
     # The budgets and the free parameters, and the comparator's largest mass.
     values: dict[str, Fraction]
     # Integers, in units of 1/LOSS_GRID and of that mass over _MASS_GRID.
@@ -40,8 +40,14 @@ class Case:
     def table(self) -> Table:
         return _lowest_terms(self.losses, Fraction(1, LOSS_GRID), default_names(self.losses.shape[1]))
 
+    def select(self, rounds: Array, experts: Array) -> Candidate:
+        cells = np.ix_(rounds, experts)
+        return replace(self, losses=self.losses[cells], comparator=self.comparator[cells])
+
     @classmethod
-    def of(cls, statement: Statement, batch: Batch, losses: Array, comparator: Array, index: int) -> Case:
+    def of(
+        cls, statement: Statement, batch: Batch, losses: Array, comparator: Array, index: int
+    ) -> Candidate:
         rounds, sizes = int(batch.values["T"][index]), batch.sizes[:, index].astype(int)
         names = (*statement.budgets, *statement.free, *(f"{name}_decay" for name in statement.varying))
         mass = comparator[:rounds, :, index]
@@ -55,7 +61,7 @@ class Case:
         return cls({name: Fraction(f"{value:.14g}") for name, value in values.items()}, table, spread)
 
 
-def certified(statement: Statement, case: Case) -> Counterexample | None:
+def certified(statement: Statement, case: Candidate) -> Counterexample | None:
     """None unless the audit finds a violation."""
     found = audited(statement, case)
     return found if isinstance(found, Counterexample) and found.verdict == Verdict.VIOLATED else None
@@ -67,7 +73,7 @@ class Outside(NamedTuple):
     reason: str
 
 
-def audited(statement: Statement, case: Case) -> Counterexample | Outside | str:
+def audited(statement: Statement, case: Candidate) -> Counterexample | Outside | str:
     """The case with its audit, if that decides it. Text is why it is not decided."""
     try:
         candidate = _exact(statement, case)
@@ -84,7 +90,7 @@ def audited(statement: Statement, case: Case) -> Counterexample | Outside | str:
     return replace(candidate, audit=result) if claim.witness else Outside(claim.reason or "")
 
 
-def _exact(statement: Statement, case: Case) -> Counterexample:
+def _exact(statement: Statement, case: Candidate) -> Counterexample:
     claim, values, (rounds, experts) = statement.claim, case.values, case.losses.shape
     losses = case.table
     comparator = _comparator(statement, case, losses)
@@ -106,7 +112,7 @@ def _exact(statement: Statement, case: Case) -> Counterexample:
     return Counterexample(claim, statement.algorithm(sizes | values), losses, **asked)
 
 
-def _comparator(statement: Statement, case: Case, losses: Table) -> Table:
+def _comparator(statement: Statement, case: Candidate, losses: Table) -> Table:
     """Scaled down where rounding has left it just outside a budget."""
     unit = case.values[SCALE] / _MASS_GRID
     table = _lowest_terms(case.comparator, unit, losses.names)

@@ -3,7 +3,7 @@
 import jax
 import jax.numpy as jnp
 
-from regretlab.fast.spaces import Array
+from regretlab.fast.engine.spaces import Array
 
 FORBIDDEN = 1e200
 

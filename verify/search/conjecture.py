@@ -6,10 +6,10 @@ from typing import Any
 
 import sympy
 
-from regretlab.reference import formula
 from regretlab.reference.claims import Bound, Claim, Status
 from regretlab.reference.claims.notation import LETTERS, TOTALS, as_conditions, in_words
 from regretlab.reference.errors import InputError
+from regretlab.reference.formulas import parsing
 from regretlab.reference.symbols import letters_of
 
 
@@ -23,9 +23,9 @@ def parse_conjecture(
 ) -> Claim:
     """R <= `bound`, from text. `parameters` are those of a user's own rule."""
     names = tuple(dict.fromkeys((*LETTERS, *parameters)))
-    plain = Bound("conjecture", formula.parse(bound, names))
-    conditions = [each for text in where for each in formula.parse_conditions(text, names)]
-    tuned = {name: formula.parse(text, names) for name, text in (tuning or {}).items()}
+    plain = Bound("conjecture", parsing.parse(bound, names))
+    conditions = [each for text in where for each in parsing.parse_conditions(text, names)]
+    tuned = {name: parsing.parse(text, names) for name, text in (tuning or {}).items()}
     return narrowed(plain, comparators, conditions, tuned)
 
 

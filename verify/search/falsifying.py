@@ -9,20 +9,19 @@ from typing import Any
 import joblib
 import sympy
 
-from regretlab.fast.rules import rule_for
-from regretlab.reference import progress, theorems
-from regretlab.reference.algorithms.base import Algorithm
+from regretlab.reference import theorems
 from regretlab.reference.claims import Claim
 from regretlab.reference.errors import InputError
-from regretlab.reference.tune import Family
-from regretlab.verify.parallel import spread
-from regretlab.verify.search.campaign import FOCUSES, Campaign, Report
+from regretlab.reference.protocol.family import FamilyLike
+from regretlab.reference.support import progress
+from regretlab.reference.support.parallel import spread
+from regretlab.verify.search.campaign import FOCUSES, Campaign, CampaignResult
 from regretlab.verify.search.genes import MOST_CELLS, MOST_EXPERTS, Shape
+from regretlab.verify.search.halved_terms import halvings
 from regretlab.verify.search.outcome import Approach, Coverage, Falsification
-from regretlab.verify.search.playing import merges_groups, require_one_algorithm
+from regretlab.verify.search.playing import require_one_algorithm
 from regretlab.verify.search.scoring import has_float_form
 from regretlab.verify.search.statement import Statement
-from regretlab.verify.search.yardsticks import halvings
 
 DEFAULT_SECONDS = 30
 # The rest of the time is for certifying and shrinking a late find.
@@ -44,7 +43,7 @@ _LONGEST_HISTORY = 128
 
 def falsify(
     claim: Claim | str,
-    algorithm: Algorithm | Family | None = None,
+    algorithm: FamilyLike | None = None,
     *,
     comparators: str | None = None,
     where: str | Iterable[str | sympy.Rel] = (),
@@ -53,7 +52,6 @@ def falsify(
     seed: int = 0,
     jobs: int | None = 1,
     scheduler: str | None = None,
-    method: str = "scan",
     parameters: Mapping[str, Any] | None = None,
     **named: Any,
 ) -> Falsification:
@@ -61,7 +59,7 @@ def falsify(
 
     `claim` is an id, or a claim such as `Bound("mine", "log(d)/eta")`. The algorithm's parameters are
     numbers or formulas, by name or in `parameters`; the statement is quantified over those left out.
-    `where` adds conditions. `method="pallas"` plays the restarts inside one GPU kernel.
+    `where` adds conditions.
 
     The search takes `seconds` (30 by default), or about `cases` cases, whose result depends on the seed alone.
     """
@@ -79,7 +77,7 @@ def falsify(
 
     tried, found, unconfirmed, coverage = 0, None, None, Coverage()
     approaches: list[Approach] = []
-    campaigns = _campaigns(statement, _for_method(statement, method), seed, cases or math.inf, deadlines)
+    campaigns = _campaigns(statement, _shapes(statement), seed, cases or math.inf, deadlines)
     for report in _reports(campaigns, jobs, scheduler):
         tried, found = tried + report.cases, report.counterexample
         unconfirmed, coverage = unconfirmed or report.unconfirmed, coverage + report.coverage
@@ -93,7 +91,9 @@ def falsify(
     return Falsification(statement.claim, str(statement), seed, tried, found, nearest, unconfirmed, coverage)
 
 
-def _reports(campaigns: Iterator[Campaign], jobs: int | None, scheduler: str | None) -> Iterator[Report]:
+def _reports(
+    campaigns: Iterator[Campaign], jobs: int | None, scheduler: str | None
+) -> Iterator[CampaignResult]:
     """Most false bounds fall to the opening, sooner than another process could start."""
     yield from map(Campaign.run, islice(campaigns, None if jobs == 1 and not scheduler else len(_OPENING)))
     # In waves, so that a find ends the search soon.
@@ -105,8 +105,8 @@ def _campaigns(
     statement: Statement, shapes: list[Shape], seed: int, cases: float, deadlines: tuple[float, float]
 ) -> Iterator[Campaign]:
     """The same campaigns in the same order, however they are then run."""
-    yardsticks = halvings(statement.claim)
-    turns = ((tour, index) for tour in count() for index in range(len(yardsticks)))
+    halved_claims = halvings(statement.claim)
+    turns = ((tour, index) for tour in count() for index in range(len(halved_claims)))
     for number, plan in enumerate(chain(_OPENING, cycle(_PLANS))):
         if cases <= 0 or time.time() > deadlines[0]:
             return
@@ -115,22 +115,13 @@ def _campaigns(
             if cases > 0:
                 stages.append((shapes[index], math.ceil(min(wanted, cases / shapes[index].cases))))
                 cases -= stages[-1][1] * shapes[index].cases
-        # The main shape tours the yardsticks, each time with another focus.
+        # The main shape tours the halved claims, each time with another focus.
         tour, index = next(turns) if _MAIN in plan else (0, 0)
         focus = FOCUSES[(tour + index) % len(FOCUSES) if tour else 0]
         climbs = number > len(_OPENING) + 2 and number % 3 == 0
-        yield Campaign(statement, tuple(stages), climbs, yardsticks[index], focus, (seed, number), deadlines)
-
-
-def _for_method(statement: Statement, method: str) -> list[Shape]:
-    shapes = _shapes(statement)
-    if method == "scan":
-        return shapes
-    if method != "pallas":
-        raise InputError(f"method must be scan or pallas, not {method!r}")
-    if shapes[0].experts is not None or not rule_for(statement.sample).broadcasts:
-        raise InputError(f"method 'pallas' cannot search this {statement.sample.name}; leave the method out")
-    return [shape._replace(groups=1 << (shape.groups - 1).bit_length(), in_pallas=True) for shape in shapes]
+        yield Campaign(
+            statement, tuple(stages), climbs, halved_claims[index], focus, (seed, number), deadlines
+        )
 
 
 def _shapes(statement: Statement) -> list[Shape]:
@@ -141,10 +132,8 @@ def _shapes(statement: Statement) -> list[Shape]:
         raise InputError(
             f"the conditions leave no size to search: 2 <= d <= {MOST_EXPERTS:,} and 1 <= T <= {MOST_CELLS:,}/d"
         )
-    merged, in_floats = merges_groups(statement), has_float_form(statement)
-    longest = min(
-        _LONGEST_HISTORY if rule_for(statement.sample).keeps_history else math.inf, MOST_CELLS // least_d
-    )
+    merged, in_floats = statement.sample.is_proved("merges_copies"), has_float_form(statement)
+    longest = min(_LONGEST_HISTORY if statement.sample.looks_back else math.inf, MOST_CELLS // least_d)
     # One inside each end that a condition sets, since the condition may be strict.
     widths = (
         sorted((least_d + (least_d > 2), max(most_d - 1, least_d))) if most_d > least_d else [least_d] * 2

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import sympy
 
-from regretlab.fast.arithmetic import FloatArithmetic
-from regretlab.reference.evaluation import Values, extended_value
-from regretlab.reference.shapes import Array
+from regretlab.fast.engine.float_operations import FloatOperations
+from regretlab.reference.formulas.evaluation import Values, extended_value
+from regretlab.reference.problems.shapes import Array
 from regretlab.reference.symbols import symbol
 
 # Stands for an infinite logarithm, so that 0 ln 0 = 0. Any other 0 * inf stays NaN, and is never proposed.
@@ -18,7 +18,7 @@ HUGE = 1e150
 _ROUNDING = 1e-12
 
 
-class _Floats(FloatArithmetic):
+class _Floats(FloatOperations):
     def __init__(self) -> None:
         super().__init__(np)
         self.log = lambda x: np.nan_to_num(np.log(x), nan=np.nan, posinf=HUGE, neginf=-HUGE)

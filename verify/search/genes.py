@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regretlab.reference.algorithms.base import Domain
-from regretlab.reference.shapes import Array
+from regretlab.reference.problems.shapes import Array
+from regretlab.reference.protocol.parameters import Domain
 from regretlab.reference.theorems.discounted import DiscountBound
 from regretlab.verify.search.floats import shortfall, value_of
 from regretlab.verify.search.statement import Statement
@@ -36,7 +36,6 @@ class Shape(NamedTuple):
     groups: int
     cases: int
     experts: int | None = None
-    in_pallas: bool = False
 
 
 class Genes:
@@ -192,23 +191,16 @@ def _add_parameters(statement: Statement, genes: Genes, values: dict[str, Array]
         values[f"{name}[t]"], values[f"{name}[t - 1]"] = by_round, np.vstack([by_round[:1], by_round[:-1]])
         values[f"{name}[1]"] = by_round[0]
         values[f"{name}[T]"] = np.take_along_axis(by_round, values["T"].astype(int)[None] - 1, axis=0)[0]
-        valid = _within(by_round, statement.domains.get(name, Domain()))
-        if name == "eta":
-            valid &= by_round <= values["eta[t - 1]"] * (1 + 1e-14)
+        valid = statement.domains.get(name, Domain()).contains(by_round)
+        if name in statement.falling:
+            valid &= by_round <= values[f"{name}[t - 1]"] * (1 + 1e-14)
         faults += (live & ~valid).any(axis=0)
     return faults
 
 
-def _within(value: Array, domain: Domain) -> Array:
-    low, high = -np.inf if domain.low is None else domain.low, np.inf if domain.high is None else domain.high
-    inside = (low <= value) & (value <= high) if domain.closed else (low < value) & (value < high)
-    return np.asarray(inside & np.isfinite(value))
-
-
 def _parameter(gene: Array, domain: Domain, low: float, high: float) -> Array:
     """Densest at moderate values, yet reaching extreme ones and the ends of the range."""
-    low = max(low, -np.inf if domain.low is None else domain.low)
-    high = min(high, np.inf if domain.high is None else domain.high)
+    low, high = max(low, domain.ends[0]), min(high, domain.ends[1])
     centred = 2 * gene - 1
     if np.isfinite(low) and np.isfinite(high):
         below, above = np.minimum(centred, 0), np.maximum(centred, 0)
@@ -217,7 +209,7 @@ def _parameter(gene: Array, domain: Domain, low: float, high: float) -> Array:
         return np.asarray(low + (high - low) * share)
     size = np.exp(3.5 * centred + 7 * centred**5)
     if np.isfinite(low):
-        return np.asarray(low + np.where((gene < 0.1) & domain.closed, 0, size))
+        return np.asarray(low + np.where((gene < 0.1) & domain.has_low, 0, size))
     return np.asarray(high - size if np.isfinite(high) else np.sinh(3 * centred + 4 * centred**5))
 
 

@@ -7,20 +7,14 @@ from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any
 
-from regretlab.reference.algorithms.base import Algorithm
-from regretlab.reference.budget import Budget
 from regretlab.reference.claims import Claim, Verdict
-from regretlab.reference.exit_status import NOTHING_WRONG, SOMETHING_WRONG, UNDECIDED
-from regretlab.reference.notebook import text_html
-from regretlab.reference.table import Table
-from regretlab.reference.wording import count, listed, printable
-from regretlab.verify.results import (
-    FORMAT,
-    Audit,
-    Comparison,
-    Segment,
-    as_json,
-)
+from regretlab.reference.comparators.budget import Budget
+from regretlab.reference.problems.table import Table
+from regretlab.reference.protocol.algorithm import Algorithm
+from regretlab.reference.support.exit_status import NOTHING_WRONG, SOMETHING_WRONG, UNDECIDED
+from regretlab.reference.support.notebook import text_html
+from regretlab.reference.support.wording import count, listed, printable
+from regretlab.verify.audits.results import FORMAT, Audit, Comparison, Segment, as_json
 
 _SHOWN_DIGITS = 12
 _SHOWN_ROUNDS = 12
@@ -99,6 +93,11 @@ class Counterexample:
             f"at {_assignments(settings)}",
             f"against {listed(stretches, 6) or 'u = 0'}",
             *([f"with the discounts {listed(list(map(str, self.discount)))}"] if self.discount else []),
+            *(
+                ["in a rounded run; see docs/certified.md"]
+                if self.audit and self.audit.setting.rounded_state
+                else []
+            ),
             f"on the {'forecasts' if self.claim.exp_concave else 'losses'}",
         ]
         return "\n".join([*lines, *_rows(losses)])

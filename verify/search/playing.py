@@ -9,14 +9,11 @@ import jax.numpy as jnp
 import numpy as np
 
 from regretlab import fast, reference
-from regretlab.fast import pallas
-from regretlab.fast.rules import rule_for
-from regretlab.fast.rules.base import Rule, State
-from regretlab.fast.rules.generalized_share import UsersRule
-from regretlab.fast.rules.sparse_share import SparseShare
-from regretlab.fast.spaces import LOGS, Array, Logs
-from regretlab.reference.algorithms.base import Algorithm
+from regretlab.fast.algorithms import rule_for
+from regretlab.fast.engine.rule import Rule, State
+from regretlab.fast.engine.spaces import Array
 from regretlab.reference.errors import InputError, PrecisionError
+from regretlab.reference.protocol.algorithm import Algorithm
 from regretlab.verify.search.genes import Batch, Script, Shape
 from regretlab.verify.search.statement import Statement
 
@@ -25,7 +22,7 @@ _NOTHING = 1e-100
 _TRIAL_ROUNDS, _TRIAL_TOLERANCE = 12, 1e-6
 
 
-class Run(NamedTuple):
+class Games(NamedTuple):
     losses: Array
     # Each group's total weight.
     weights: Array
@@ -34,15 +31,16 @@ class Run(NamedTuple):
     fall: Array
 
 
-def play(statement: Statement, shape: Shape, batch: Batch, losses: Array | None = None) -> Run:
+def play(statement: Statement, shape: Shape, batch: Batch, losses: Array | None = None) -> Games:
     """Against the batch's scripts, or on these losses."""
     scripted = np.full(shape.cases, losses is None)
     if losses is None:
         losses = np.zeros((shape.rounds, shape.groups, shape.cases))
     rule = rule_for(statement.sample)
-    compiled = _playing_in_one_kernel(rule) if shape.in_pallas else _playing(rule, shape.experts)
-    run = compiled(losses, scripted, batch.script, batch.sizes, _parameters(statement, batch))
-    return Run(*map(np.asarray, run))
+    run = _playing(rule, shape.experts)(
+        losses, scripted, batch.script, batch.sizes, _parameters(statement, batch)
+    )
+    return Games(*map(np.asarray, run))
 
 
 def slope(statement: Statement, shape: Shape, batch: Batch, losses: Array, norms: Array) -> Array | None:
@@ -71,26 +69,10 @@ def require_one_algorithm(sample: Algorithm) -> None:
     if (differs := (abs(exact - floats) > _TRIAL_TOLERANCE).any(axis=1)).any():
         raise InputError(
             f"{sample.label} plays other weights in floats than in the reference, from round {differs.argmax() + 1}, "
-            "so it cannot be searched; it must depend on its arguments alone, and step.past may end in rows of zeros"
+            "so it cannot be searched; it must depend on its arguments alone, and not on how a tie is rounded"
+            + "; step.past may end in rows of zeros"
+            * sample.looks_back
         )
-
-
-def merges_groups(statement: Statement) -> bool:
-    """Whether experts that lose alike act as one expert with their total prior."""
-    if statement.sample.runs_users_code:
-        return False  # a trial could miss where a user's rule looks at single weights
-    rule, space = rule_for(statement.sample), Logs(np)
-
-    def first_weight(prior: list[float]) -> float:
-        state = rule.init(space, np.array(prior), 3)
-        for t in (1, 2, 3):
-            losses = np.array([t % 2, *[0.25] * (len(prior) - 1)])
-            values = dict.fromkeys((*statement.domains, *statement.derived), np.float64(0.7 / t))
-            state = rule.step(space, state, rule.decay(space, losses, values), values)
-        return float(space.proportions(state.weights)[0])
-
-    with np.errstate(all="ignore"):
-        return bool(np.isclose(first_weight([0.25, 0.75]), first_weight([0.25] * 4), rtol=1e-9))
 
 
 def _parameters(statement: Statement, batch: Batch) -> dict[str, Array]:
@@ -98,18 +80,8 @@ def _parameters(statement: Statement, batch: Batch) -> dict[str, Array]:
 
 
 @cache
-def _playing(rule: Rule, experts: int | None) -> Callable[..., Run]:
+def _playing(rule: Rule, experts: int | None) -> Callable[..., Games]:
     return jax.jit(jax.vmap(partial(_run, rule, experts), in_axes=-1, out_axes=-1))
-
-
-@cache
-def _playing_in_one_kernel(rule: Rule) -> Callable[..., Run]:
-    def run(table: Array, scripted: Array, script: Script, sizes: Array, parameters: dict[str, Array]) -> Run:
-        first = jax.vmap(lambda sizes: rule.init(LOGS, _group_prior(sizes), len(table)), -1, -1)(sizes)
-        step = jax.vmap(lambda state, row, fixed: _round(rule, None, fixed[0], fixed[1], state, row), -1, -1)
-        return Run(*pallas.scan_in_one_kernel(step, first, (table, script, parameters), (scripted, sizes))[1])
-
-    return jax.jit(run)
 
 
 @cache
@@ -129,10 +101,13 @@ def _run(
     script: Script,
     sizes: Array,
     parameters: dict[str, Array],
-) -> Run:
+) -> Games:
     prior = _group_prior(sizes) if experts is None else jnp.full(experts, 1 / experts)
     advance = partial(_round, rule, experts, scripted, sizes)
-    return jax.lax.scan(advance, rule.init(LOGS, prior, len(table)), (table, script, parameters))[1]
+    first = rule.init(
+        rule.safe_space, prior, len(table), {name: each[0] for name, each in parameters.items()}
+    )
+    return jax.lax.scan(advance, first, (table, script, parameters))[1]
 
 
 def _group_prior(sizes: Array) -> Array:
@@ -146,18 +121,18 @@ def _round(
     sizes: Array,
     state: State,
     inputs: tuple[Array, Script, dict[str, Array]],
-) -> tuple[State, Run]:
+) -> tuple[State, Games]:
     given, line, values = inputs
-    weights = LOGS.proportions(state.weights)
+    space = rule.safe_space
+    weights = space.proportions(state.weights)
     if experts is not None:
         group_of = (jnp.arange(experts)[:, None] >= jnp.cumsum(sizes)).sum(axis=1)
         weights = (weights * (group_of == jnp.arange(len(sizes))[:, None])).sum(axis=1)
     losses = jnp.where(scripted, _answer(line, weights, sizes > 0), given)
     losses = jnp.where(sizes > 0, losses, jnp.where(sizes > 0, losses, 0).max())
     fed = losses if experts is None else losses[group_of]
-    following = rule.step(LOGS, state, rule.decay(LOGS, fed, values), values)
-    before, after = _shared_weights(rule, state), _shared_weights(rule, following)
-    return following, Run(losses, weights, before.sum(), (before / after).max())
+    following = rule.step(space, state, rule.decay(space, fed, values), values)
+    return following, Games(losses, weights, *map(jnp.asarray, rule.shared_weights(state, following, values)))
 
 
 def _answer(line: Script, weights: Array, present: Array) -> Array:
@@ -169,9 +144,3 @@ def _answer(line: Script, weights: Array, present: Array) -> Array:
     above = jnp.where(is_favourite, weights, 0).sum() > line.threshold
     loses = jnp.where(above, is_favourite, ~is_favourite & ~spared)
     return jnp.where(loses, line.high, line.low)
-
-
-def _shared_weights(rule: Rule, state: State) -> Array:
-    if isinstance(rule, UsersRule):
-        return state.own[0]
-    return LOGS.plain(state.memory) if isinstance(rule, SparseShare) else jnp.ones(1)

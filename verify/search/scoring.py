@@ -7,13 +7,13 @@ import sympy
 
 from regretlab.reference.claims import Bound, BudgetedBound, Claim, RoundInequality
 from regretlab.reference.claims.prices import Prices
-from regretlab.reference.shapes import Array
+from regretlab.reference.problems.shapes import Array
 from regretlab.reference.theorems.corollary_2 import WindowBound
 from regretlab.reference.theorems.discounted import DiscountBound
 from regretlab.verify.search.comparators import FORBIDDEN, best_on_off, best_path
 from regretlab.verify.search.floats import HUGE, is_finite, shortfall, value_of
 from regretlab.verify.search.genes import Batch, first_round
-from regretlab.verify.search.playing import Run
+from regretlab.verify.search.playing import Games
 from regretlab.verify.search.statement import Statement
 
 # Added to the size of the two sides, so that rounding errors around 0 <= 0 do not count.
@@ -29,18 +29,18 @@ class Scores(NamedTuple):
     # The comparator's mass in all.
     mass: Array
     # What the slack is measured against, if not against the two sides themselves.
-    yardstick: Array | None = None
+    term_size: Array | None = None
 
     @property
     def promise(self) -> Array:
-        """The margin, but by the yardstick where the claim holds."""
+        """The margin, but relative to one term of the bound where the claim holds."""
         margin = self.margin
-        if self.yardstick is None:
+        if self.term_size is None:
             return margin
-        # Rounding errors in the slack must not look like progress where the yardstick all but vanishes.
+        # Rounding errors in the slack must not look like progress where that term all but vanishes.
         slack = self.right - self.left + 1e-9 * (abs(self.right) + self.mass)
-        by_yardstick = np.nan_to_num(-slack / (slack + self.yardstick), nan=-1)
-        return np.where((margin >= -1) & (slack > 0), by_yardstick + 1e-6 * margin, margin)
+        by_term = np.nan_to_num(-slack / (slack + self.term_size), nan=-1)
+        return np.where((margin >= -1) & (slack > 0), by_term + 1e-6 * margin, margin)
 
     @property
     def margin(self) -> Array:
@@ -58,11 +58,16 @@ def has_float_form(statement: Statement) -> bool:
     formulas = sympy.Tuple(*(prices or (claim.bound, claim.left)))
     sequences = {each.base.name for each in formulas.atoms(sympy.Indexed)}
     known = isinstance(claim, Bound | BudgetedBound | WindowBound | RoundInequality)
-    return known and not claim.exp_concave and not formulas.has(sympy.Sum) and sequences <= {"eta", "alpha"}
+    return (
+        known
+        and not claim.exp_concave
+        and not formulas.has(sympy.Sum)
+        and sequences <= {*statement.domains, *statement.derived}
+    )
 
 
-def score(statement: Statement, halved: Claim, batch: Batch, run: Run) -> Scores:
-    """`halved` is one of `yardsticks.halvings`."""
+def score(statement: Statement, halved: Claim, batch: Batch, run: Games) -> Scores:
+    """`halved` is one of `halved_terms.halvings`."""
     values = batch.values | _measured(statement, batch, run)
     learner = (run.weights * run.losses).sum(axis=1)
     unmet = batch.shortfall + shortfall(statement.claim.run_conditions, values)
@@ -87,18 +92,15 @@ def _prices(claim: Claim) -> Prices | None:
     return claim.prices if isinstance(claim, Bound) else None
 
 
-def _measured(statement: Statement, batch: Batch, run: Run) -> dict[str, Array]:
+def _measured(statement: Statement, batch: Batch, run: Games) -> dict[str, Array]:
     if not {"Z", "C"} & statement.letters:
         return {}
-    if statement.sample.is_a("uniform-past"):
-        return {"Z": np.maximum(batch.values["T"] - 1, 1), "C": np.ones_like(batch.scale)}
     fall = np.where(batch.live[1:], run.fall[:-1], 1).max(axis=0, initial=1)
-    fall = np.exp(batch.values["gamma"]) if statement.sample.is_a("sparse-share") else fall
-    return {"Z": np.where(batch.live, run.shared, 1).max(axis=0), "C": fall}
+    return {"Z": np.where(batch.live, run.shared, 1).max(axis=0, initial=1), "C": fall}
 
 
 def _comparator(
-    statement: Statement, halved: Claim, batch: Batch, run: Run, gains: Array, values: dict[str, Array]
+    statement: Statement, halved: Claim, batch: Batch, run: Games, gains: Array, values: dict[str, Array]
 ) -> Array:
     """The programme's choice, the script's plan, or a blend of the two."""
     against, empty = statement.against, np.where(batch.sizes > 0, 0, HUGE)
@@ -136,7 +138,7 @@ def _asking_prices(
         return enter, stay, genes.past("loss price", 0.6) ** 2 * 4
 
     def cut(whole: sympy.Expr, half: sympy.Expr) -> Array:
-        """Less the slack so far, so that the programme finds the least slack per yardstick (Dinkelbach)."""
+        """Less the slack so far, so that the programme finds the least slack relative to the term (Dinkelbach)."""
         price = value_of(whole, values)
         lowered = price - 2 * genes["slack"] * (price - value_of(half, values))
         return np.where(is_finite(price) & is_finite(lowered), lowered, HUGE)
@@ -148,7 +150,7 @@ def _asking_prices(
     return np.where(values["t"] == 1, first, enter), np.where(values["t"] == 1, 0, stay), per_loss
 
 
-def _totals(u: Array, run: Run) -> dict[str, Array]:
+def _totals(u: Array, run: Games) -> dict[str, Array]:
     norms, entering = u.sum(axis=1), np.maximum(u[1:] - u[:-1], 0).sum(axis=1)
     staying = np.minimum(u[1:], u[:-1]).sum(axis=1)
     return {
@@ -187,7 +189,10 @@ def _bound(claim: Claim, values: dict[str, Array]) -> Array:
         by_round = np.broadcast_to(value_of(price, values), (len(mass) + 1, mass.shape[1]))
         return np.where(mass > 0, mass * by_round[1:], 0).sum(axis=0)
 
-    first = np.broadcast_to(value_of(prices.first, values), values["eta[t]"].shape)[0] * values["u1"]
+    first = (
+        np.broadcast_to(value_of(prices.first, values), (len(values["t"]), len(values["U"])))[0]
+        * values["u1"]
+    )
     once, per_loss, constant = (value_of(price, values) for price in prices[3:])
     later = charged(prices.enter, values["entering by round"]) + charged(
         prices.stay, values["staying by round"]
@@ -196,19 +201,23 @@ def _bound(claim: Claim, values: dict[str, Array]) -> Array:
 
 
 def _tightest_cell(
-    statement: Statement, batch: Batch, run: Run, values: dict[str, Array], unmet: Array
+    statement: Statement, batch: Batch, run: Games, values: dict[str, Array], unmet: Array
 ) -> Scores:
     """An inequality of one round, at the round and group where it comes nearest to failing."""
     values = {name: each[:, None] if each.ndim == 2 else each for name, each in values.items()}
-    p = np.where((run.weights > 1e-250) & (batch.sizes > 0), run.weights / batch.sizes, np.nan)
-    rate = values["eta[t]"]
-    update = p ** (rate / values["eta[t - 1]"]) * np.exp(-rate * run.losses)
-    normaliser = np.nansum(update * batch.sizes, axis=1, keepdims=True)
-    v_next = np.where(update > 1e-250, update / normaliser, np.nan)
+    is_exponential = statement.sample.updates_exponentially  # then a weight of 0 has only underflowed
+    p = np.where(
+        ((run.weights > 1e-250) | (not is_exponential)) & (batch.sizes > 0), run.weights / batch.sizes, np.nan
+    )
     values |= {"p_jt": p, "p_next": np.concatenate([p[1:], p[:1] * np.nan]), "l_jt": run.losses}
-    values |= {"v_jt": np.concatenate([p[:1], v_next[:-1]]), "v_next": v_next, "N_t": normaliser}
+    if is_exponential:
+        rate = values["eta[t]"]
+        update = p ** (rate / values["eta[t - 1]"]) * np.exp(-rate * run.losses)
+        normaliser = np.nansum(update * batch.sizes, axis=1, keepdims=True)
+        v_next = np.where(update > 1e-250, update / normaliser, np.nan)
+        values |= {"v_jt": np.concatenate([p[:1], v_next[:-1]]), "v_next": v_next, "N_t": normaliser}
     left, right = (
-        np.where(batch.live[:, None] & (p > 0), value_of(side, values), np.nan).reshape(-1, len(unmet))
+        np.where(batch.live[:, None] & (p >= 0), value_of(side, values), np.nan).reshape(-1, len(unmet))
         for side in (statement.claim.left, statement.claim.bound)
     )
     # The sides of such an inequality can both be near 0, so their gap is measured against a unit of loss.

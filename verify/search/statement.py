@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -11,19 +10,19 @@ from typing import Any
 
 import sympy
 
-from regretlab.reference import algebra, formula
-from regretlab.reference.algebra import to_float
-from regretlab.reference.algorithms.base import POSITIVE, UNIT, Algorithm, Domain
-from regretlab.reference.algorithms.generalized_share import GeneralizedShare
-from regretlab.reference.caching import cached_property
 from regretlab.reference.claims import Bound, BudgetedBound, Claim, RoundInequality
 from regretlab.reference.claims.loss_classes import BINARY, UNIT_LOSSES
 from regretlab.reference.claims.notation import LETTERS
 from regretlab.reference.errors import InputError
+from regretlab.reference.formulas import algebra, parsing
+from regretlab.reference.formulas.algebra import to_float
+from regretlab.reference.protocol.algorithm import Algorithm
+from regretlab.reference.protocol.family import Family, FamilyLike
+from regretlab.reference.protocol.parameters import Domain, Unit
+from regretlab.reference.support.caching import cached_property
 from regretlab.reference.symbols import COMPARATOR_TOTALS, U0, k, letters_of, m0, symbol, t
 from regretlab.reference.theorems.corollary_2 import WindowBound
 from regretlab.reference.theorems.discounted import DiscountBound
-from regretlab.reference.tune import Family
 from regretlab.verify.search.arguments import equated, read_tunings, resolved, split_arguments
 from regretlab.verify.search.conjecture import narrowed
 
@@ -31,10 +30,8 @@ from regretlab.verify.search.conjecture import narrowed
 @dataclass(frozen=True)
 class Statement:
     claim: Claim
-    # The algorithm at arbitrary parameters, which fixes its form.
-    sample: Algorithm
-    # Its arguments that are not numbers, such as past="decaying".
-    form: Mapping[str, Any]
+    # With its choices made, such as past="decaying".
+    family: Family
     # Parameters as formulas in d, T, t, k, the budgets and the free parameters.
     tuning: Mapping[str, sympy.Expr]
 
@@ -42,19 +39,20 @@ class Statement:
     def of(
         cls,
         claim: Claim,
-        family: Algorithm | Family | None = None,
+        family: FamilyLike | None = None,
         given: Mapping[str, Any] | None = None,
         comparators: str | None = None,
         where: Iterable[str | sympy.Rel] = (),
     ) -> Statement:
-        sample, form, numbers = split_arguments(claim, family, dict(given or {}))
+        family, numbers = split_arguments(claim, family, dict(given or {}))
+        sample = family.sample()
         names = tuple(dict.fromkeys((*LETTERS, "tau0", *sample.parameter_names())))
         conditions = [
             each
             for text in where
-            for each in (formula.parse_conditions(text, names) if isinstance(text, str) else [text])
+            for each in (parsing.parse_conditions(text, names) if isinstance(text, str) else [text])
         ]
-        stated = read_tunings(sample, numbers, names)
+        stated = read_tunings(family, numbers, names)
         if clash := [name for name in stated if claim.tuning.get(name, stated[name]) != stated[name]]:
             raise InputError(f"{claim.id} sets {clash[0]} = {claim.tuning[clash[0]]} itself")
         if foreign := claim.tuning.keys() - set(sample.parameter_names()):
@@ -73,19 +71,27 @@ class Statement:
                 f"the search tries every loss in [0, 1], but {claim.id} is stated for {whole.losses}"
             )
         tuning = equated(whole.conditions, sample.parameter_names()) | dict(claim.tuning) | stated
-        statement = cls(whole, sample, form, resolved(tuning))
+        statement = cls(whole, family, resolved(tuning))
         statement._require_known_letters()
+        if isinstance(whole, RoundInequality) and not whole.suits(sample):
+            raise InputError(
+                f"{claim.id} needs the exponential loss update, which {sample.label} does not have"
+            )
         return statement
 
-    @property
-    def scheduled(self) -> bool:
-        return self.sample.is_a("time-varying")
+    @cached_property
+    def sample(self) -> Algorithm:
+        """The algorithm at arbitrary parameters, which fixes its form."""
+        return self.family.sample(Fraction(1, 2))
 
     @cached_property
     def domains(self) -> dict[str, Domain]:
-        if isinstance(self.sample, GeneralizedShare):
-            return self.sample.rule_domains()
-        return {"eta": POSITIVE, "alpha": UNIT} if self.scheduled else self.sample.domains()
+        return {name: each.domain for name, each in self.family.left_out.items()}
+
+    @cached_property
+    def falling(self) -> list[str]:
+        """The schedules of rates, which must not increase."""
+        return [name for name in self.sample.schedule_names() if self.sample.unit_of(name) is Unit.RATE]
 
     @cached_property
     def free(self) -> dict[str, Domain]:
@@ -95,16 +101,14 @@ class Statement:
     @cached_property
     def varying(self) -> list[str]:
         """The free parameters that may change by round. One that a formula names is constant."""
-        return [name for name in self.free if self.scheduled and name not in self.letters]
+        return [
+            name for name in self.free if name in self.sample.schedule_names() and name not in self.letters
+        ]
 
     @cached_property
     def derived(self) -> dict[str, sympy.Expr]:
         """What formulas may name besides the algorithm's arguments, such as rwm's eta."""
-        symbolic = copy.copy(self.sample)
-        for name in symbolic.domains():
-            object.__setattr__(symbolic, name, symbol(name))
-        own = self.sample.parameter_names()
-        return {name: value for name, value in symbolic.parameters().items() if name not in own}
+        return self.sample.implied_formulas()
 
     @property
     def limits(self) -> list[sympy.Rel]:
@@ -150,16 +154,14 @@ class Statement:
     def algorithm(self, values: Mapping[str, Any]) -> Algorithm:
         """At exact sizes, budgets and free parameters. A schedule is NAME / t^NAME_decay."""
         numbers = {name: algebra.substitute(value, values) for name, value in self.tuning.items()}
-        numbers |= {name: formula.expression(values[name]) for name in self.free}
+        numbers |= {name: parsing.expression(values[name]) for name in self.free}
         for name in self.varying:
-            numbers[name] /= t ** formula.expression(values[f"{name}_decay"])
-        if isinstance(self.sample, GeneralizedShare):
-            return self.sample.given(**numbers)
-        return type(self.sample)(**numbers, **self.form)
+            numbers[name] /= t ** parsing.expression(values[f"{name}_decay"])
+        return self.family.build(**numbers)
 
     def __str__(self) -> str:
         claim, sample = self.claim, self.sample
-        parameters = [f"{key} = {value}" for key, value in {**self.form, **self.tuning}.items()]
+        parameters = [f"{key} = {value}" for key, value in {**self.family.given, **self.tuning}.items()]
         for key, domain in self.free.items():
             schedule = f"{key}_t = {key}/t^a (a >= 0) for " if key in self.varying else ""
             parameters.append(f"{schedule}every {key} {domain}")
@@ -200,7 +202,7 @@ class Statement:
         for name, value in self.tuning.items():
             domain = self.domains.get(name, Domain())
             hypotheses += [f"{name} is {domain}"] if value.free_symbols and domain != Domain() else []
-        return list(dict.fromkeys(hypotheses + ["non-increasing eta_t"] * self.scheduled))
+        return list(dict.fromkeys(hypotheses + [f"non-increasing {name}_t" for name in self.falling]))
 
     def _require_known_letters(self) -> None:
         sample = self.sample
@@ -211,7 +213,7 @@ class Statement:
         if type(self.claim) not in (Bound, BudgetedBound, RoundInequality):
             return
         known |= {name for name, value in self.tuning.items() if not value.has(t)} | self.derived.keys()
-        known |= {"Z", "C"} if sample.is_a("shared-weights") or sample.is_a("uniform-past") else set()
+        known |= set(sample.measured_names())
         known |= {each.name for each in COMPARATOR_TOTALS}
         if unknown := (self.letters & set(LETTERS)) - known:
             raise InputError(f"the statement uses {min(unknown)}, but {sample.name} has no such constant")

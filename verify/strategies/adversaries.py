@@ -9,13 +9,14 @@ from collections.abc import Callable
 import numpy as np
 from hypothesis import strategies as st
 
-from regretlab.reference.algorithms.base import Algorithm
 from regretlab.reference.algorithms.fixed_share import FixedShare
-from regretlab.reference.learner import learner_for
-from regretlab.reference.numbers import BALLS
-from regretlab.reference.precision import working_precision
-from regretlab.reference.shapes import Array, default_names
-from regretlab.reference.table import Table
+from regretlab.reference.arithmetic.numbers import BALLS
+from regretlab.reference.arithmetic.precision import working_precision
+from regretlab.reference.errors import InputError, PrecisionError
+from regretlab.reference.problems.shapes import Array, default_names
+from regretlab.reference.problems.table import Table
+from regretlab.reference.protocol.algorithm import Algorithm
+from regretlab.reference.simulation.tracing import learner_for
 
 Size = int | st.SearchStrategy[int]
 ROUNDS = st.integers(1, 12) | st.integers(1, 100) | st.integers(1, 3000)
@@ -160,10 +161,12 @@ def _against(
     table, names = np.zeros((rounds, experts), int), default_names(experts)
     with working_precision(_WATCHING_BITS):
         learner = learner_for(algorithm or FixedShare(eta=1, alpha="1/16"), BALLS, rounds, experts)
-        state = learner.init()
         for t, row in enumerate(table, 1):
-            row[:] = strike(t, (state.x / state.total).astype(float))
-            state, _ = learner.step(state, learner.decays(Table(row[None], 1, names), t)[0])
+            row[:] = strike(t, np.asarray(learner.weights).astype(float))
+            try:
+                learner.learn(learner.rows_of(Table(row[None], 1, names))[0])
+            except (InputError, PrecisionError):  # whoever runs on this table will meet that too
+                break
     return table.astype(np.float64)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from hypothesis import strategies as st
 
-from regretlab.reference.shapes import Array
+from regretlab.reference.problems.shapes import Array
 from regretlab.verify.strategies.adversaries import Size, cells, generator, led_by, noise, path, shape
 
 _STEPS = 256

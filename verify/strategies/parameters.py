@@ -1,32 +1,33 @@
-"""Hypothesis strategies for algorithms, made from each family's own description of its parameters."""
+"""Hypothesis strategies for algorithms, made from each family's own declarations."""
 
-import sys
-from dataclasses import fields
+from __future__ import annotations
+
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 from hypothesis import strategies as st
 
-from regretlab.reference import formula
-from regretlab.reference.algebra import to_float
 from regretlab.reference.algorithms import families
-from regretlab.reference.algorithms.base import NON_NEGATIVE, POSITIVE, UNIT, Algorithm, Domain
-from regretlab.reference.algorithms.generalized_share import GeneralizedShare
 from regretlab.reference.algorithms.time_varying import require_listed
-from regretlab.reference.numbers import BALLS
-from regretlab.reference.precision import working_precision
-from regretlab.reference.shapes import Array
-from regretlab.reference.tune import Family, Recipe
+from regretlab.reference.arithmetic.exact import fraction
+from regretlab.reference.arithmetic.numbers import BALLS
+from regretlab.reference.arithmetic.precision import working_precision
+from regretlab.reference.formulas import parsing
+from regretlab.reference.formulas.algebra import to_float
+from regretlab.reference.problems.shapes import Array
+from regretlab.reference.protocol.algorithm import Algorithm
+from regretlab.reference.protocol.family import Family, FamilyLike
+from regretlab.reference.protocol.parameters import Domain
 
-Kind = type[Algorithm] | GeneralizedShare
 LEAST_RATE, GREATEST_RATE, LEAST_SHARE = Fraction(1, 10**9), Fraction(10**6), Fraction(1, 10**300)
 _SCHEDULE_BITS = 128
-_SCHEDULED = {"eta": POSITIVE, "alpha": UNIT}
 
 
 def values(domain: Domain, extreme: bool = True) -> st.SearchStrategy[Fraction]:
     """Rationals within a parameter's domain, spread over many scales. They shrink to 1, or to 1/2."""
+    if domain.low is None and domain.high is not None:
+        return values(Domain(-domain.high, has_low=domain.has_high), extreme).map(lambda value: -value)
     low, high = domain.low or 0, domain.high
     if high is None:
         scaled = st.builds(
@@ -36,86 +37,53 @@ def values(domain: Domain, extreme: bool = True) -> st.SearchStrategy[Fraction]:
     else:
         small = st.builds(lambda m, e: Fraction(m, 2 ** (4 + e)), st.integers(8, 15), st.integers(0, 20))
         scaled = small | st.integers(1, 15).map(lambda sixteenths: Fraction(sixteenths, 16))
-        ends = [LEAST_SHARE if domain.closed else LEAST_RATE, Fraction(1, 10**12), 1 - Fraction(1, 2**20)]
-    special = [Fraction(0), Fraction(1)] * domain.closed + ends * extreme
+        ends = [LEAST_SHARE if domain.has_low else LEAST_RATE, Fraction(1, 10**12), 1 - Fraction(1, 2**20)]
+    has_one = domain.has_low if high is None else domain.has_high
+    special = [Fraction(0)] * domain.has_low + [Fraction(1)] * has_one + ends * extreme
     if special:
         rarely = st.sampled_from(special)
         scaled = st.tuples(st.integers(0, 3), scaled, rarely).map(lambda drawn: drawn[1 + (drawn[0] == 3)])
     return scaled.map(lambda value: low + value * (1 if high is None else high - low))
 
 
-def domains(kind: Kind) -> dict[str, Domain]:
-    """The numeric parameters that are still to be chosen."""
-    if isinstance(kind, GeneralizedShare):
-        return {name: domain for name, domain in kind.rule_domains().items() if name not in dict(kind.values)}
-    return {
-        name: kind.domains().get(name) or _SCHEDULED.get(name, NON_NEGATIVE)
-        for name in kind.parameter_names()
-    }
+def by_unit(family: Family, usual: Fraction = Fraction(1, 4), **wanted: Any) -> dict[str, Any]:
+    """Values for the open parameters, wanted by their units: `rate=`, `share=`, `penalty=` and `forgetting=`.
+
+    One that is not wanted, or not at that value, is the share `usual` of the way through its domain.
+    """
+    chosen = {}
+    for name, declared in family.left_out.items():
+        value = wanted.get(declared.unit.name.lower())
+        fits = value is not None and declared.domain.contains(float(fraction(value)))
+        chosen[name] = value if fits else declared.domain.typical(usual)
+    return chosen
 
 
-def schedules(kind: Kind) -> tuple[str, ...]:
-    """The parameters that may change from round to round."""
-    return (
-        ()
-        if isinstance(kind, GeneralizedShare)
-        else tuple(sorted(domains(kind).keys() - kind.domains().keys()))
-    )
-
-
-def variants(kind: Kind) -> dict[str, tuple[Any, ...]]:
-    """The arguments that are choices: flags, and words that the module lists, as PASTS does for `past`."""
-    if isinstance(kind, GeneralizedShare):
-        return {}
-    modules = [sys.modules.get(each.__module__) for each in kind.__mro__]
-    choices = {
-        each.name: (False, True)
-        if each.type is bool
-        else next(filter(None, (getattr(module, f"{each.name.upper()}S", ()) for module in modules)), ())
-        for each in fields(kind)
-    }
-    return {name: options for name, options in choices.items() if options}
-
-
-def build(kind: Kind, given: dict[str, Any]) -> Algorithm:
-    return kind.given(**given) if isinstance(kind, GeneralizedShare) else kind(**given)
-
-
-def in_source(kind: Kind) -> str:
+def in_source(family: Family) -> str:
     """How a pasted test names it. A user's rule or class is the variable that holds it."""
-    if isinstance(kind, GeneralizedShare):
-        return kind.label
-    return repr(kind.name) if kind.is_built_in() else kind.__name__
+    template = family.template
+    if (
+        type(template).__name__ in {each.__name__ for each in families().values()}
+        and not template.runs_users_code
+    ):
+        return repr(template.name)
+    return template.label if template.label != template.name else type(template).__name__
 
 
-def label(kind: Kind) -> str:
-    return kind.label if isinstance(kind, GeneralizedShare) else kind.name
-
-
-def looks_back(algorithm: Algorithm) -> bool:
-    """Whether each round reads all earlier ones, so that long runs are slow."""
-    return algorithm.is_a("decaying-past") or getattr(algorithm, "history", False)
-
-
-def takes_any_losses(algorithm: Algorithm) -> bool:
-    """All but the linear form of rwm, which needs [0, 1] and notices a shift."""
-    return algorithm.is_a("hedge") or not algorithm.is_a("rwm")
-
-
-def as_floats(kind: Kind, name: str, value: Any, rounds: int, experts: int) -> Array:
+def as_floats(family: Family, name: str, value: Any, rounds: int, experts: int) -> Array:
     """A parameter's value, or its value in each round if it is a schedule."""
-    if name not in schedules(kind):
-        return np.array(to_float(formula.expression(value)))
+    if name not in family.template.schedule_names():
+        return np.array(to_float(parsing.expression(value)))
     if isinstance(value, list):
         require_listed(name, tuple(value), rounds)
         return np.array(
             [
-                each if isinstance(each, float) else to_float(formula.expression(each))
+                each if isinstance(each, float) else to_float(parsing.expression(each))
                 for each in value[:rounds]
             ]
         )
     with working_precision(_SCHEDULE_BITS):
-        return build(kind, {name: value}).sequences(BALLS, rounds, experts)[name][1:].astype(float)
+        return family.build(**{name: value}).sequences(BALLS, rounds, experts)[name][1:].astype(float)
 
 
 def falling(first: Fraction | float) -> str:
@@ -125,7 +93,7 @@ def falling(first: Fraction | float) -> str:
 
 @st.composite
 def listed_schedules(draw: st.DrawFn, domain: Domain, rounds: int, extreme: bool = True) -> list[Fraction]:
-    """A value a round, in a few steps. A rate never rises."""
+    """A value for each round, in a few steps. A rate never rises."""
     steps = draw(st.lists(values(domain, extreme), min_size=1, max_size=4))
     if domain.high is None:
         steps.sort(reverse=True)
@@ -136,7 +104,7 @@ def listed_schedules(draw: st.DrawFn, domain: Domain, rounds: int, extreme: bool
 def arguments(
     draw: st.DrawFn,
     /,
-    family: Family,
+    family: FamilyLike,
     *,
     rounds: int | None = None,
     experts: int | None = None,
@@ -144,18 +112,18 @@ def arguments(
     **given: Any,
 ) -> dict[str, Any]:
     """Keyword arguments for a family. With `rounds`, schedules may be lists; with `experts`, priors are drawn."""
-    kind = Recipe(family).kind
+    family = Family.of(family)
     drawn: dict[str, Any] = {}
-    for name, domain in domains(kind).items():
+    for name, declared in family.left_out.items():
+        domain = declared.domain
         choices: list[st.SearchStrategy[Any]] = [values(domain, extreme)]
-        if name in schedules(kind):
-            choices.append(st.just(getattr(kind, name)))
-            choices.append(values(domain, extreme).map(falling))
+        if declared.is_schedule:
+            choices += [st.just(declared.default), values(domain, extreme).map(falling)]
             choices += [listed_schedules(domain, rounds, extreme)] if rounds else []
         if name not in given:
             drawn[name] = draw(st.one_of(choices))
-    drawn |= {name: draw(st.sampled_from(options)) for name, options in variants(kind).items()}
-    if experts and kind.prior is None and draw(st.integers(0, 3)) == 3:
+    drawn |= {name: draw(st.sampled_from(options)) for name, options in family.open_choices.items()}
+    if experts and "prior" not in family.given and draw(st.integers(0, 3)) == 3:
         masses = draw(st.lists(st.sampled_from([1, 2, 3, 10, 10**6]), min_size=2, max_size=5))
         drawn["prior"] = [masses[j % len(masses)] for j in range(experts)]
     return drawn | {
@@ -164,10 +132,10 @@ def arguments(
 
 
 @st.composite
-def algorithms(draw: st.DrawFn, /, family: Family | None = None, **options: Any) -> Algorithm:
+def algorithms(draw: st.DrawFn, /, family: FamilyLike | None = None, **options: Any) -> Algorithm:
     """An algorithm of this family, or of any built-in one. It takes the options of `arguments`.
 
     A parameter that is given, as a value or as a strategy, is not drawn from its whole domain.
     """
-    kind = Recipe(family or draw(st.sampled_from(list(families())))).kind
-    return build(kind, draw(arguments(kind, **options)))
+    family = Family.of(family or draw(st.sampled_from(list(families()))))
+    return family.build(**draw(arguments(family, **options)))

@@ -1,0 +1,1 @@
+"""The compiled loops that every algorithm and entry point runs through."""

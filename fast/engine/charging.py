@@ -1,0 +1,119 @@
+"""One row of forecasts: the combined forecast, its loss, and the linear losses that the algorithm is fed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import sympy
+
+from regretlab.fast.engine.float_operations import function_of
+from regretlab.fast.engine.isolation import isolated
+from regretlab.fast.engine.spaces import Array, Mass, Space
+from regretlab.reference.errors import InputError
+from regretlab.reference.problems.loss_functions import Loss, choose_loss, loss_function
+
+
+@dataclass(frozen=True)
+class Charging:
+    """`loss` is a formula, or a function of (x, y) that only JAX can differentiate."""
+
+    loss: Loss | Callable[[Array, Array], Array]
+    gradient: bool
+
+    @classmethod
+    def of(cls, loss: Any, has_outcomes: bool, gradient: bool | None) -> "Charging":
+        if callable(loss) and not isinstance(loss, sympy.Basic):
+            try:
+                loss = loss_function(loss)
+            except InputError:
+                return cls(loss, gradient is not False)
+        return cls(*choose_loss(loss, has_outcomes, gradient))
+
+    @property
+    def is_formula(self) -> bool:
+        return isinstance(self.loss, Loss)
+
+    @property
+    def name(self) -> str:
+        return self.loss.name if isinstance(self.loss, Loss) else getattr(self.loss, "__name__", "custom")
+
+    def functions(self, xp: Any) -> tuple[Callable[..., Array], Callable[..., Array]]:
+        """The loss and its slope."""
+        if isinstance(self.loss, Loss):
+            return function_of(("x", "y"), self.loss.formula, xp), function_of(
+                ("x", "y"), self.loss.slope, xp
+            )
+        value, slope = jnp.vectorize(self.loss), jax.grad(self.loss)
+        return (value, slope) if xp is jnp else (_from_numpy(value), _from_numpy(slope))
+
+    def require_domain(
+        self, forecasts: Array, outcomes: Array, names: tuple[str, ...], rows: Any = None
+    ) -> None:
+        if isinstance(self.loss, Loss) and self.loss.faults:
+            self.loss.require_domain(
+                forecasts.reshape(-1, len(names)), np.reshape(outcomes, (-1, 1)), names, rows
+            )
+
+
+def _from_numpy(function: Callable[..., Array]) -> Callable[..., Array]:
+    def call(x: Array, y: Array) -> Array:
+        with isolated():
+            return np.asarray(function(x, y))
+
+    return call
+
+
+class Row(NamedTuple):
+    """NaN where a row has no forecast or no outcome. `weights` are those played, on the awake experts."""
+
+    prediction: Array
+    loss: Array
+    weights: Array
+
+
+def among_the_awake(space: Space, weights: Mass, awake: Array, prior: Mass) -> Array:
+    """Normalised, with sleepers at 0. Where that leaves no weight at all, the awake experts get their prior."""
+    awake = awake | ~awake.any(axis=0)
+    held, fallback = (space.raw(space.only(awake, each)) for each in (weights, prior))
+    is_empty = held.max(axis=0) == space.raw(space.of(0.0))
+    return space.proportions(space.wrap(space.xp.where(is_empty, fallback, held)))
+
+
+def on_the_awake(space: Space, weights: Mass, prior: Mass, forecasts: Array) -> tuple[Array, Array]:
+    """The weights to play, and the forecasts with a sleeper's replaced by an awake one."""
+    xp, awake = space.xp, forecasts == forecasts
+    played = among_the_awake(space, weights, awake, prior)
+    return played, xp.where(awake, forecasts, forecasts[awake.argmax()])
+
+
+def combined(played: Array, forecasts: Array) -> Array:
+    """The prediction. Where all forecasts agree, it is exactly theirs."""
+    anchor = forecasts[played.argmax()]
+    offsets = forecasts - anchor
+    return anchor + (played.dot(offsets) if isinstance(played, np.ndarray) else (played * offsets).sum())
+
+
+def charges(functions: Any, gradient: bool, prediction: Array, forecasts: Array, outcome: Array) -> Array:
+    """A sleeper's forecast must be given as the prediction, which is what it is charged for."""
+    value, slope = functions
+    return slope(prediction, outcome) * (forecasts - prediction) if gradient else value(forecasts, outcome)
+
+
+def fed_ranges(charging: Charging, cells: Array, outcomes: Array, starts: Array) -> tuple[Array, Array]:
+    """Each round's range of fed losses under the plain average, and the most under any weights.
+
+    `starts` are the rounds' first rows. This is the float twin of `Problem.range_before_running`.
+    """
+    functions, awake, outcomes = charging.functions(np), ~np.isnan(cells), outcomes[:, None]
+    with np.errstate(all="ignore"):
+        average = np.nansum(cells, axis=1, keepdims=True) / awake.sum(axis=1, keepdims=True)
+        cells = np.where(awake, cells, average)
+        fed = charges(functions, charging.gradient, average, cells, outcomes)
+        usual = np.ptp(np.add.reduceat(fed, starts), axis=1)
+        if not charging.gradient:
+            return usual, usual
+        steepest = abs(np.broadcast_to(functions[1](cells, outcomes), cells.shape)).max(axis=1)
+        return usual, np.add.reduceat(steepest * np.ptp(cells, axis=1), starts)

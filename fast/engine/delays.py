@@ -1,0 +1,26 @@
+"""Forecasts made some blocks ahead: the algorithm learns as usual, and its weights are played that much later."""
+
+import numpy as np
+
+from regretlab.fast.engine.charging import Charging, Row, among_the_awake
+from regretlab.fast.engine.spaces import Array, Logarithm, Logs
+
+_LOGS = Logs(np)
+
+
+def played_late(charging: Charging, log_weights: Array, prior: Array, cells: Array, outcomes: Array) -> Row:
+    """One series' rows under these weights, which have a row for each."""
+    awake = ~np.isnan(cells)
+    with np.errstate(all="ignore"):
+        weights = among_the_awake(_LOGS, Logarithm(log_weights.T), awake.T, _LOGS.of(prior[:, None])).T
+        anchors = np.take_along_axis(cells, weights.argmax(axis=1)[:, None], axis=1)
+        predictions = anchors[:, 0] + (weights * np.where(awake, cells - anchors, 0)).sum(axis=1)
+        losses = charging.functions(np)[0](predictions, outcomes)
+    return Row(predictions, np.where(np.isnan(predictions + outcomes), np.nan, losses), weights)
+
+
+def lagged(earlier: Array, held: Array, opens: Array, delay: int) -> tuple[Array, Array]:
+    """For each row, the weights held `delay` - 1 blocks before its own; and what the next call needs as `earlier`."""
+    by_block = np.vstack([earlier, held[opens]])
+    blocks = len(earlier) - 1 + np.cumsum(opens)
+    return by_block[np.maximum(blocks - (delay - 1), 0)], by_block[-delay:]

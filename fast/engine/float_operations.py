@@ -1,0 +1,142 @@
+"""The operations that algorithms are written against, on floats; and SymPy formulas as float functions."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import sympy
+
+from regretlab.fast.engine.spaces import Array
+from regretlab.reference.arithmetic.exact import fraction
+from regretlab.reference.symbols import symbol
+
+
+class FloatOperations:
+    """`reference.arithmetic.operations.Operations` for JAX or NumPy."""
+
+    def __init__(self, xp: Any = jnp) -> None:
+        self.xp, self.pi = xp, math.pi
+        self.log, self.abs, self.sign, self.floor = xp.log, xp.abs, xp.sign, xp.floor
+        self.maximum, self.minimum = xp.maximum, xp.minimum
+        self.erf: Any = jax.scipy.special.erf if xp is jnp else np.vectorize(math.erf)
+        self.erfc: Any = jax.scipy.special.erfc if xp is jnp else np.vectorize(math.erfc)
+        # If it is a list, it collects every exponential and power, so that underflow can be noticed.
+        self.powers: list[Array] | None = None
+        self.has_branched = False
+
+    def number(self, value: Any) -> Array:
+        if isinstance(value, np.ndarray) and value.dtype == object:
+            return np.array([*map(self.number, value)])
+        return (
+            value * 1.0 if isinstance(value, np.ndarray | np.floating | jax.Array) else float(fraction(value))
+        )
+
+    def where(self, condition: Array, if_true: Array, if_false: Array) -> Array:
+        self.has_branched = True
+        return self.xp.where(self.xp.abs(condition * 1) > 0, if_true, if_false)[()]
+
+    def exp(self, x: Array) -> Array:
+        return self._noted(self.xp.exp(x))
+
+    def power(self, x: Array, y: Array) -> Array:
+        return x**y if isinstance(y, int) and y >= 0 else self._noted(self.xp.power(x * 1.0, y))
+
+    def _noted(self, power: Array) -> Array:
+        if self.powers is not None:
+            self.powers.append(power)
+        return power
+
+    def sqrt(self, x: Array) -> Array:
+        if self.xp is np:
+            return np.sqrt(x)
+        # A sum of squares starts at 0, where the infinite slope would turn every gradient into NaN.
+        return jnp.where(x == 0, 0, jnp.sqrt(jnp.where(x == 0, 1, x)))
+
+    def sum(self, x: Array) -> Array:
+        return self._vector(x).sum(axis=0)
+
+    def max(self, x: Array) -> Array:
+        return self._vector(x).max(axis=0)
+
+    def min(self, x: Array) -> Array:
+        return self._vector(x).min(axis=0)
+
+    def _vector(self, x: Array) -> Array:
+        if not (x := self.xp.asarray(x)).ndim:
+            raise ValueError("sum, max and min take a vector, not one number")
+        return x
+
+    def logsumexp(self, x: Array) -> Array:
+        x = self._vector(x)
+        return np.logaddexp.reduce(x) if self.xp is np else jax.nn.logsumexp(x, axis=0)
+
+    def normalised(self, x: Array) -> Array:
+        return x / self.sum(x)
+
+    def multiplied_out(self, x: Array) -> Array:
+        return x
+
+    def root(self, function: Callable[[Array], Array], low: Array, high: Array) -> Array:
+        powers, self.powers = self.powers, None  # those at the points that are tried are of no account
+        try:
+            return _root(self.xp, function, low, high)
+        finally:
+            self.powers = powers
+
+
+def _root(xp: Any, function: Callable[[Array], Array], low: Array, high: Array) -> Array:
+    """Bisection on the floats' bit patterns, which ends at neighbouring floats whatever the range."""
+    if np.ndim(low) or np.ndim(high) or np.ndim(at_low := function(xp.asarray(low * 1.0)[()])):
+        raise ValueError("root takes two numbers, and a function from one number to one number")
+    floats = np.finfo(xp.result_type(at_low, low, high, float))
+    low, high = (xp.asarray(end, floats.dtype) for end in (low, high))
+    at_high, whole = function(high[()]), np.dtype(f"int{floats.bits}")
+    rises = at_high > at_low
+
+    def ordered(bits: Array) -> Array:
+        """Its own inverse: negative floats are stored in falling order."""
+        return xp.where(bits < 0, np.iinfo(whole).min - bits, bits).astype(whole)
+
+    def halve(_: Any, ends: tuple[Array, Array]) -> tuple[Array, Array]:
+        middle = (ends[0] >> 1) + (ends[1] >> 1) + (ends[0] & ends[1] & 1)
+        value = function(ordered(middle).view(floats.dtype)[()])
+        is_past = xp.where(rises, value >= 0, value <= 0)
+        return xp.where(is_past, ends[0], middle), xp.where(is_past, middle, ends[1])
+
+    ends = ordered(low.view(whole)), ordered(high.view(whole))
+    if xp is np:
+        for _ in range(floats.bits):
+            ends = halve(None, ends)
+    else:
+        ends = jax.lax.fori_loop(0, floats.bits, halve, ends)
+    point = ordered(ends[1]).view(floats.dtype)[()]
+
+    # Rounding can move a zero that lies at an end to just beyond it.
+    nearest, at_nearest = (
+        xp.where(abs(at_low) < abs(at_high), *pair) for pair in ((low, high), (at_low, at_high))
+    )
+    step = xp.minimum(high - low, abs(nearest) + (nearest == 0)) * math.sqrt(floats.eps)
+    inside = function((nearest + xp.where(nearest == low, step, -step))[()])
+    is_found = (xp.sign(at_low) * xp.sign(at_high) <= 0) | (abs(at_nearest) <= abs(inside - at_nearest))
+    point = xp.where(is_found & (low <= high), xp.where(at_low == 0, low, point), xp.nan)[()]
+    return point if xp is np else jax.lax.custom_root(function, point, lambda _, found: found, _solve_line)
+
+
+def _solve_line(line: Callable[[Array], Array], value: Array) -> Array:
+    return value / line(jnp.ones_like(value))
+
+
+@lru_cache(maxsize=256)
+def function_of(names: tuple[str, ...], formula: sympy.Expr, xp: Any) -> Callable[..., Array]:
+    """The formula was parsed or built in SymPy, so the code that is generated holds only arithmetic."""
+    in_floats = sympy.nfloat(sympy.expand_func(formula), 17)
+    function: Callable[..., Array] = sympy.lambdify(
+        [*map(symbol, names)], in_floats, "jax" if xp is jnp else "numpy"
+    )
+    return function

@@ -1,0 +1,1 @@
+"""Number systems, working precision and enclosures."""

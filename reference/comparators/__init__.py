@@ -1,0 +1,1 @@
+"""Comparator sequences, and the programs that find the worst of each class."""

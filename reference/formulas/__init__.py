@@ -1,0 +1,1 @@
+"""Parsing, simplifying and evaluating the formulas that users and theorems write."""

@@ -1,0 +1,1 @@
+"""What an algorithm is: its three methods, its declared parameters and traits, and its family."""

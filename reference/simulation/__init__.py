@@ -1,0 +1,1 @@
+"""Taking an algorithm through the rounds, in any number system."""

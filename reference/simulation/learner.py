@@ -1,0 +1,221 @@
+"""One algorithm, taken through the rounds in one number system."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from flint import arb, fmpq
+
+from regretlab.reference import limits
+from regretlab.reference.arithmetic.guarded import GuardedNumbers
+from regretlab.reference.arithmetic.logarithms import IrrationalError, Logarithm
+from regretlab.reference.arithmetic.numbers import Numbers
+from regretlab.reference.arithmetic.precision import PrecisionLostError, current_bits
+from regretlab.reference.arithmetic.reals import NotFinite, Real, Reals, UndecidedComparison
+from regretlab.reference.arithmetic.scaled import Scaled
+from regretlab.reference.errors import InputError
+from regretlab.reference.formulas.evaluation import evaluate
+from regretlab.reference.problems.shapes import Array
+from regretlab.reference.problems.table import Table
+from regretlab.reference.protocol import mistakes
+from regretlab.reference.protocol.algorithm import Algorithm, State
+from regretlab.reference.protocol.states import map_state
+from regretlab.reference.support.source_lines import defining_line, failing_line
+
+# Fractions stay exact up to twice the working precision, and this many bits more.
+_SPARE_EXACT_BITS = 512
+# Rounding the state cannot help before it first takes place.
+ROUNDS_A_ROUNDING = 16
+
+
+class Learner:
+    """It is about to play round `t` with `weights`. This one gives the algorithm the system's own numbers."""
+
+    weights: Scaled
+
+    def __init__(self, algorithm: Algorithm, numbers: Numbers, rounds: int, experts: int) -> None:
+        self.algorithm, self.numbers, self.rounds, self.t = algorithm, numbers, rounds, 1
+        self.ops = self._operations()
+        algorithm.parameters()  # refuses a missing one
+        constants = [name for name in algorithm.parameter_names() if name not in algorithm.schedule_names()]
+        self.sequences = algorithm.sequences(self.ops, rounds, experts)
+        values = {name: evaluate(algorithm.arguments[name], {}, self.ops) for name in constants}
+        self.methods = algorithm.with_values(values | self.sequences)
+        self._start(algorithm.first_weights(experts))
+
+    def _operations(self) -> Numbers:
+        return self.numbers
+
+    def _start(self, prior: tuple[Fraction, ...]) -> None:
+        ops, experts = self.ops, len(prior)
+        if self.algorithm.is_uniform:
+            first = Scaled([ops.one] * experts, ops.number(prior[0]), ops.number(experts), is_flat=True)
+        else:
+            first = Scaled(ops.number(np.array(prior)).tolist(), ops.one, ops.one)
+        self.state = self.earlier_state = self.methods.init(ops, first)  # type: ignore[arg-type]
+        self.weights = ops.normalised(self.methods.weights(ops, self.state))
+
+    def rows_of(self, losses: Table) -> list[Any]:
+        """What `learn` takes, for each round. Where it is proved to change nothing, each is less its least loss."""
+        if self.algorithm.needs_unit_losses and not losses.in_unit_interval:
+            raise InputError(f"this {self.algorithm.label} needs losses in [0, 1]")
+        cells = losses.excess if self.algorithm.is_proved("ignores_shifts") else losses.numerators
+        return self._vectors(cells.tolist(), losses.denominator)
+
+    def _vectors(self, rows: list[list[int]], denominator: int) -> list[Any]:
+        unit = self.ops.rational(1, denominator)
+        return [Scaled(row, unit) for row in rows]
+
+    def learn(self, loss: Any) -> None:
+        ops, methods, self.earlier_state = self.ops, self.methods, self.state
+        self.state = state = methods.update(ops, self.state, self.weights, loss)  # type: ignore[arg-type]
+        self.weights = ops.normalised(methods.weights(ops, state))
+        self.t += 1
+
+    def lost(self, cause: str = "the enclosures lost their digits") -> PrecisionLostError:
+        return PrecisionLostError(min(self.t / self.rounds, 1), cause)
+
+    def statistics(self) -> Mapping[str, Any]:
+        return self.methods.statistics(self.ops, self.state)
+
+    def schedules(self) -> Mapping[str, Array]:
+        return self.sequences
+
+    def measured(self) -> Mapping[str, Any]:
+        return self.methods.measured(self.ops, self.earlier_state, self.rounds)
+
+    def pre_weights(self) -> list[Any] | None:
+        """At any scale."""
+        v = self.methods.pre_weights(self.ops, self.state) if self.algorithm.updates_exponentially else None
+        return None if v is None else self.ops.normalised(v).entries
+
+
+class GuardedLearner(Learner):
+    """For code that may compare numbers, or be wrong. Nothing that it returns is taken on trust."""
+
+    ops: GuardedNumbers
+
+    def _operations(self) -> GuardedNumbers:
+        return GuardedNumbers(self.numbers, 2 * current_bits() + _SPARE_EXACT_BITS)
+
+    def _start(self, prior: tuple[Fraction, ...]) -> None:
+        self.prior = self.ops.number(np.array(prior))
+        self.state = self.earlier_state = self._next_state("init", self.prior.copy())
+        self.play()
+
+    def _vectors(self, rows: list[list[int]], denominator: int) -> list[Any]:
+        cells = (Real(fmpq(cell, denominator), self.ops) for row in rows for cell in row)
+        return [*np.fromiter(cells, object).reshape(len(rows), -1).view(Reals)]
+
+    def learn(self, loss: Any) -> None:
+        self.update(loss)
+        self.play()
+
+    def update(self, loss: Any) -> None:
+        self.earlier_state = self.state
+        self.state = self._next_state("update", self._lent_state(), self.played, loss.copy())
+        self.ops.round = self.t = self.t + 1
+
+    def play(self) -> None:
+        weights = self._call(self.methods.weights, self._lent_state())
+        mistakes.require_vector(self.algorithm, weights, len(self.prior), self.t)
+        self.played = self._normalised(
+            self._call(lambda ops: ops.number(np.asarray(weights, object)).tolist())
+        )
+        one = self.numbers.one
+        self.weights = Scaled([*map(self.ops.inexact, self.played.tolist())], one, one)
+
+    def _normalised(self, weights: list[Real]) -> Any:
+        ops, signs = self.ops, []
+        for weight in weights:
+            if isinstance(weight, NotFinite):
+                fault = "NaN" if weight.is_nan else "an infinite weight"
+                raise mistakes.bad_weights(self.algorithm, fault, self.t, weight.cause)
+            if isinstance(weight.value, Logarithm):
+                raise IrrationalError
+            signs.append(weight.sign())
+        if -1 in signs:
+            raise mistakes.bad_weights(self.algorithm, "a negative weight", self.t)
+        if signs.count(0) == len(signs):
+            return self.prior.copy()
+        if 1 not in signs or not all(map(ops.is_finite, weights)):
+            place = defining_line(self.algorithm.weights_source)
+            raise self.lost(
+                f"for round {self.t}, the weights of {self.algorithm.label}{place} hang on two numbers "
+                "that are equal or too close to tell apart"
+            )
+        used = [weight for weight, sign in zip(weights, signs, strict=True) if sign != 0]
+        total = sum(used[1:], used[0])
+        shares = (
+            ops.zero if sign == 0 else ops.one if weight is total else weight / total
+            for weight, sign in zip(weights, signs, strict=True)
+        )
+        return np.fromiter(shares, object).view(Reals)
+
+    def _call(self, method: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            with np.errstate(all="ignore"):
+                return method(self.ops, *arguments)
+        except UndecidedComparison as error:
+            raise self.lost(
+                f"in round {self.t}, {self.algorithm.label} compares two numbers that are equal or too close "
+                f"to tell apart{failing_line(error)}"
+            ) from None
+        except (Exception, SystemExit) as error:
+            raise mistakes.failure(self.algorithm.label, error, f" in round {self.t}") from error
+
+    def _next_state(self, method: str, *arguments: Any) -> State:
+        """With Python's and NumPy's own numbers in it made numbers of the system, as they are in `fast`."""
+
+        def own(part: Any) -> Any:
+            if isinstance(part, Real | Reals | np.bool_) or getattr(part, "dtype", None) == np.bool_:
+                return part
+            if not isinstance(part, int | float | Fraction | np.number | np.ndarray):
+                raise mistakes.no_state(self.algorithm, method, part, self.t)
+            return np.bool_(part) if isinstance(part, bool) else self._call(GuardedNumbers.number, part)
+
+        state = self._call(getattr(self.methods, method), *arguments)
+        if state is None:
+            raise mistakes.no_state(self.algorithm, method, state, self.t)
+        return map_state(own, state)
+
+    def _lent_state(self) -> State:
+        """A method may well write `state["x"] = y`, or `x[j] = y`."""
+        return map_state(lambda part: part.copy() if isinstance(part, np.ndarray) else part, self.state)
+
+    def lost(self, cause: str = "the enclosures lost their digits") -> PrecisionLostError:
+        return PrecisionLostError(min(self.t / self.rounds, 1), cause, may_help=self.t > ROUNDS_A_ROUNDING)
+
+    @property
+    def _is_understood(self) -> bool:
+        """Whether its state has the layout, and the meaning, that the package's own class gave it."""
+        return bool(self.algorithm.updates_exponentially or self.algorithm.kinds())
+
+    def _unguarded(self, value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            return np.array([*map(self._unguarded, value)])
+        if isinstance(value, NotFinite):
+            return arb.nan()
+        return self.ops.inexact(value) if isinstance(value, Real) else value
+
+    def statistics(self) -> Mapping[str, Any]:
+        return map_state(self._unguarded, super().statistics()) if self._is_understood else {}
+
+    def schedules(self) -> Mapping[str, Array]:
+        return map_state(self._unguarded, self.sequences)  # type: ignore[no-any-return]
+
+    def measured(self) -> Mapping[str, Any]:
+        return map_state(self._unguarded, super().measured()) if self.algorithm.measured_names() else {}
+
+    def pre_weights(self) -> list[Any] | None:
+        v = self.methods.pre_weights(self.ops, self.state) if self.algorithm.updates_exponentially else None
+        return None if v is None else [*map(self._unguarded, v)]
+
+
+def require_size(algorithm: Algorithm, rounds: int, experts: int) -> None:
+    if algorithm.looks_back:
+        limits.require_quadratic(rounds, experts, f"this {algorithm.label}")
+    algorithm.require_size(rounds, experts)

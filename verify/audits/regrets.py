@@ -1,0 +1,173 @@
+"""The regrets of an audit. They are in the learner's own loss, which for forecasts is not what it was fed."""
+
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from math import ceil
+from typing import Any
+
+import numpy as np
+from flint import arb
+
+from regretlab.reference.arithmetic.enclosure import Enclosure
+from regretlab.reference.arithmetic.numbers import BALLS
+from regretlab.reference.arithmetic.precision import PrecisionLostError
+from regretlab.reference.claims import Bound, Evidence, Status
+from regretlab.reference.comparators import regret
+from regretlab.reference.comparators.comparator import Comparator
+from regretlab.reference.comparators.paths import BestPaths
+from regretlab.reference.comparators.regret_grid import RegretGrid
+from regretlab.reference.formulas.evaluation import is_infinite
+from regretlab.reference.problems.problem import Problem
+from regretlab.reference.problems.shapes import Array
+from regretlab.reference.problems.table import Table
+from regretlab.reference.support.caching import cached_property
+from regretlab.reference.symbols import L
+from regretlab.reference.theorems import catalogue
+from regretlab.verify.audits.results import Regret
+from regretlab.verify.audits.verdicts import segment
+
+
+@dataclass(frozen=True)
+class Scorer:
+    problem: Problem
+    evidence: Evidence
+    # By row: the learner's loss, less the row's floor in `problem.incurred`.
+    excess_losses: Array
+    exact_total: Fraction | None
+    discrepancy: Fraction
+    digits: int
+
+    @cached_property
+    def total(self) -> Any:
+        if self.exact_total is not None:
+            return self.exact_total
+        incurred, excess = self.problem.incurred, self.excess_losses.sum()
+        floor = incurred.total(incurred.floors)
+        total = floor if excess == 0 else excess + BALLS.number(floor)
+        return _widened(total, self.problem.input_rounding * incurred.rounds)
+
+    @cached_property
+    def _grid(self) -> RegretGrid:
+        if self.problem.is_plain:
+            return self.evidence.grid
+        grid = RegretGrid.of(self.problem.incurred, self.excess_losses)
+        return replace(grid, error=grid.error + ceil(2 * self._rounding * grid.unit))
+
+    @property
+    def _rounding(self) -> Fraction:
+        return self.problem.rounding * self.problem.cells.rounds
+
+    @cached_property
+    def _gains(self) -> Array:
+        """By round, against each expert that is ever awake."""
+        gains = self._grid.gains[:, self._ever_awake]
+        return np.add.reduceat(gains, self.problem.starts) if self.problem.has_blocks else gains
+
+    @cached_property
+    def _ever_awake(self) -> Array:
+        return np.flatnonzero(self.problem.cells.present.any(axis=0))
+
+    def _name(self, column: int) -> str:
+        return str(self.problem.cells.names[self._ever_awake[column]])
+
+    def enclose(self, value: Any, error: Fraction = Fraction(0)) -> Enclosure:
+        return Enclosure.of(_widened(value, error), self.digits)
+
+    def mean(self, total: Any, error: Fraction = Fraction(0)) -> Enclosure:
+        return self.enclose(_widened(total, error) / self.problem.cells.rounds)
+
+    def _against(self, loss: Fraction) -> Regret:
+        """Against a comparator that is awake throughout and has this loss."""
+        value = self.total - (loss if isinstance(self.total, Fraction) else BALLS.number(loss))
+        error = self._rounding
+        return Regret(
+            self.enclose(value, error), loss=self.enclose(loss, error), mean_loss=self.mean(loss, error)
+        )
+
+    def static(self) -> Regret:
+        incurred = self.problem.incurred
+        value, best = regret.static(self._grid, self._ever_awake)
+        name = incurred.names[best.expert]
+        if incurred.missing is not None:
+            return Regret(self.enclose(value), expert=name)
+        return replace(self._against(incurred.total(incurred.numerators[:, best.expert])), expert=name)
+
+    def shifting(self, best: BestPaths) -> Regret:
+        curve = tuple(None if loss is None else self.enclose(loss, self._rounding) for loss in best.losses)
+        known: dict[str, Any] = {"switches": len(curve) - 1, "loss_by_switches": curve}
+        if best.losses[-1] is None:
+            reason = f"no path with at most {len(curve) - 1} switches stays on awake experts"
+            return replace(Regret(None, reason), **known)
+        path = tuple(segment(stretch, self.evidence.losses.names) for stretch in best.path)
+        bound = self._own_bound(Comparator.of_path(best.path, self.evidence.losses))
+        return replace(self._against(best.losses[-1]), path=path, **known, **bound)
+
+    def adaptive(self) -> Regret:
+        window = self.evidence.question.window
+        if window is None:
+            return Regret(None, "no window was given")
+        value, (column, first, last) = regret.adaptive(self._grid, self._gains, window)
+        return Regret(self.enclose(value), None, self._name(column), first, last, window)
+
+    def discounted(self) -> Regret:
+        discount = self.evidence.question.discount
+        if discount is None:
+            return Regret(None, "no discount was given")
+        value, best = regret.discounted(self._grid, self._gains, discount.weights())
+        return Regret(self.enclose(value), expert=self._name(best.expert))
+
+    def generalized(self, comparator: Comparator) -> Regret:
+        incurred = self.problem.incurred
+        by_row = Comparator(comparator.mass.rows(self.problem.round_of_row), comparator.experts)
+        totals, row_totals = comparator.totals(self.evidence.losses), by_row.totals(incurred)
+        error = self.problem.rounding * row_totals["U"]
+        shown = {name: self.enclose(totals[name]) for name in ("u1", "m", "n", "U")}
+        shown["L"] = self.enclose(row_totals["L"], error)
+        value = self.enclose(by_row.regret(incurred, self.excess_losses), 2 * error)
+        return Regret(value, totals=shown, **self._own_bound(comparator))
+
+    def _own_bound(self, comparator: Comparator) -> dict[str, Any]:
+        """The algorithm's main bound on one comparator, with the discrepancy carried into it."""
+        evidence = self.evidence
+        true = (
+            claim for claim in catalogue().values() if claim.status != Status.FALSE and not claim.exp_concave
+        )
+        bounds = [
+            claim for claim in true if isinstance(claim, Bound) and comparator.belongs_to(claim.against)
+        ]
+        bounds.sort(key=lambda claim: (claim.status != Status.PRINTED, claim.bound.has(L)))
+        applicable = [
+            (claim, instance) for claim in bounds if not isinstance(instance := claim.instance(evidence), str)
+        ]
+        for claim, instance in applicable:
+            if not is_infinite(bound := claim.limit(instance, comparator)):
+                carried = self.discrepancy and self.discrepancy * comparator.totals(evidence.losses)["U"]
+                return {"claim": claim.id, "bound": self.enclose(BALLS.number(bound) + BALLS.number(carried))}
+        return {"claim": applicable[0][0].id} if applicable else {}
+
+
+def _widened(value: Any, error: Fraction) -> Any:
+    return BALLS.number(value) + arb(0, BALLS.number(error).upper()) if error else value
+
+
+def own_losses(problem: Problem, weights: Array, rows: Any = slice(None)) -> Array:
+    """The loss of the combined forecast in each of these rows, less the row's floor in `incurred`."""
+    incurred: Table = problem.incurred
+    losses = problem.loss_of(problem.combined(weights, BALLS, rows), BALLS, rows)[:, 0]
+    return np.asarray(losses - incurred.floors[rows] * BALLS.number(incurred.value(1)))
+
+
+def nonconvex_round(problem: Problem, own: Array, evidence: Evidence, discrepancy: Fraction) -> int | None:
+    """The first round, if any, in which the one inequality that is needed of convexity fails.
+
+    It says that regret against each expert in the forecasts' loss is at most that in the losses that were fed.
+    """
+    incurred, fed = problem.incurred, evidence.losses
+    by_row = (own[:, None] - incurred.excess * BALLS.number(incurred.value(1))) * incurred.present.astype(int)
+    linear = evidence.excess_losses[:, None] - fed.excess * BALLS.number(fed.value(1))
+    room = linear + BALLS.number(discrepancy) - np.add.reduceat(by_row, problem.starts)
+    if (broken := (room < 0).any(axis=1)).any():
+        return int(broken.argmax()) + 1
+    if not (room >= 0).all():
+        raise PrecisionLostError
+    return None

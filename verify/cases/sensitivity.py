@@ -1,0 +1,80 @@
+"""How far floats may take an algorithm for which no bound on that is proved.
+
+The reference runs again with every number that floats would have to round moved by far more than they would.
+Each direction is also taken in reverse, so that a tie is broken both ways.
+"""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from flint import arb, fmpq
+
+from regretlab.reference.arithmetic.numbers import BALLS
+from regretlab.reference.arithmetic.precision import working_precision
+from regretlab.reference.arithmetic.reals import Real
+from regretlab.reference.errors import InputError, PrecisionError
+from regretlab.reference.problems.shapes import Array
+from regretlab.reference.problems.table import Table
+from regretlab.reference.protocol.algorithm import Algorithm
+from regretlab.reference.protocol.states import map_state
+from regretlab.reference.simulation.learner import GuardedLearner
+
+# Each move is up to this many rounding errors.
+_ROUNDINGS = 512
+_DIRECTIONS = 2
+_BITS = 128
+
+
+def allowances(
+    algorithm: Algorithm, losses: Table, weights: Array, dtype: Any, doubts: Array | None = None
+) -> Array:
+    """For each of the T + 1 rows of true `weights`, an absolute error that never falls from one row to the next.
+
+    `doubts` say how far each round's losses may themselves be off.
+    """
+    runs = (
+        _shaken(algorithm, losses, np.finfo(dtype), doubts, seed, sign)
+        for seed in range(_DIRECTIONS)
+        for sign in (1, -1)
+    )
+    with working_precision(_BITS):
+        moved = np.max([np.nan_to_num(abs(run - weights), nan=np.inf).max(axis=1) for run in runs], axis=0)
+    return np.asarray(2 * np.maximum.accumulate(moved))
+
+
+def _shaken(
+    algorithm: Algorithm, losses: Table, floats: Any, doubts: Array | None, seed: int, sign: int
+) -> Array:
+    """NaN from where the moved run fails."""
+    random, size = np.random.default_rng(seed), sign * _ROUNDINGS * float(floats.eps)
+
+    def moved(part: Any) -> Any:
+        if type(part) is not Real or _is_a_float(part.value, floats):
+            return part
+        return Real((part.system.inexact(part) * (1 + arb(size * random.uniform(-1, 1)))).mid(), part.system)
+
+    def move(part: Any) -> Any:
+        is_numbers = isinstance(part, Real) or part.dtype == object
+        return np.frompyfunc(moved, 1, 1)(part) if is_numbers else part
+
+    weights = np.full((losses.rounds + 1, losses.experts), np.nan)
+    with suppress(InputError, PrecisionError):
+        learner = GuardedLearner(algorithm, BALLS, losses.rounds, losses.experts)
+        weights[0] = learner.weights.entries
+        for t, loss in enumerate(learner.rows_of(losses)):
+            if doubts is not None and doubts[t]:
+                loss = loss + sign * doubts[t] * random.uniform(-8, 8, len(loss))
+            learner.played = move(learner.played)
+            learner.update(loss)
+            learner.state = map_state(move, learner.state)
+            learner.play()
+            weights[t + 1] = learner.weights.entries
+    return weights
+
+
+def _is_a_float(value: Any, floats: Any) -> bool:
+    """Counters and short sums are exact in floats too."""
+    return type(value) is fmpq and not value.q & (value.q - 1) and value.height_bits() <= floats.nmant

@@ -1,0 +1,142 @@
+"""Hold someone else's implementation against the reference."""
+
+import math
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from regretlab.reference.errors import InputError
+from regretlab.reference.protocol.family import FamilyLike
+from regretlab.verify.cases.case import Case, require_budget, require_seconds, saved_report
+from regretlab.verify.conformance import traps
+from regretlab.verify.conformance.checks import CHECKS
+from regretlab.verify.conformance.examination import Examination
+from regretlab.verify.conformance.report import KIND, ConformanceReport, Outcome
+from regretlab.verify.conformance.scope import Scope
+from regretlab.verify.conformance.subjects import Function, Subject
+from regretlab.verify.strategies import parameters as described
+
+DEFAULT_CASES, DEFAULT_SECONDS, DEFAULT_TIMEOUT = 400, 15, 10
+Implementation = Callable[..., Any] | str | Subject
+
+
+def check(
+    implementation: Implementation,
+    family: FamilyLike | None = None,
+    *,
+    checks: Iterable[str] | str | None = None,
+    cases: int | None = None,
+    seconds: float | None = None,
+    seed: int = 0,
+    timeout: float = DEFAULT_TIMEOUT,
+    examples: Iterable[Any] | None = None,
+    replay: str | Path | None = None,
+    **domain: Any,
+) -> ConformanceReport:
+    """Look for an input on which `implementation(losses, **parameters)` is not the algorithm.
+
+    It returns T or T + 1 rows of weights, of which row t is played before loss t. `domain` states what it is
+    meant for: `dtype`, `losses=(0, 1)`, `binary=True`, `rounds=100`, `experts=(2, 50)`, and for a parameter a
+    range `eta=(0.01, 10)` or one value `alpha=0.01`. With `examples` or `replay`, only those inputs are run.
+    docs/test-your-implementation.md has the rest.
+    """
+    require_budget(cases, seconds, seed)
+    require_seconds("timeout", timeout)
+    if replay is not None:
+        family, domain, examples = _replayed(replay, family, domain)
+    subject = implementation if isinstance(implementation, Subject) else Function(implementation)
+    scope, names = _scope_of(subject, family or "fixed-share", domain), _check_names(checks)
+    outcomes = {name: Outcome() for name in CHECKS if name in names or name == "returns"}
+    report = ConformanceReport(
+        subject.label, scope, seed, outcomes, ("agreement",) if checks is None else names
+    )
+    examination = Examination(subject, report, timeout)
+    with closing(subject):
+        if examples is not None:
+            for example in examples:
+                examination.examine(_example(scope, example))
+        elif cases is None and seconds is None:
+            examination.search(traps.cases(scope, seed), DEFAULT_CASES, DEFAULT_SECONDS)
+        else:
+            examination.search(traps.cases(scope, seed), cases or math.inf, seconds or math.inf)
+    if examples is None and "recovery" in outcomes and not outcomes["recovery"].cases:
+        outcomes["recovery"].reason = _why_no_recovery(scope)
+    return examination.finish()
+
+
+def _why_no_recovery(scope: Scope) -> str:
+    rounds = traps.underflow_trap(scope)[1]
+    if rounds is None:
+        return "no weight underflowed and came back"
+    cause = (
+        "which is past the domain"
+        if 2 * rounds > scope.longest
+        else f"and no such case was judged in {scope.dtype}"
+    )
+    return f"a weight underflows and comes back only in {2 * rounds:,} rounds, {cause}"
+
+
+def parametrize_with_checks(implementation: Implementation, family: FamilyLike, **options: Any) -> Any:
+    """A pytest decorator for `def test_conforms(check): check()`: one test a check, from one shared search."""
+    import pytest
+
+    searched = cache(partial(check, implementation, family, **options))
+
+    def outcome_of(name: str) -> None:
+        __tracebackhide__ = True
+        outcome = searched().checks[name]
+        if outcome.failure:
+            lines = [line.plain for line in outcome.failure.lines()]
+            raise AssertionError("\n".join([*lines, "", outcome.failure.test]))
+        if name in searched().unchecked:
+            raise AssertionError(f"{name} was not checked: {outcome.reason}")
+        if not outcome.cases:
+            pytest.skip(outcome.reason)
+
+    names = tuple(dict.fromkeys(("returns", *_check_names(options.get("checks")))))
+    return pytest.mark.parametrize("check", [partial(outcome_of, name) for name in names], ids=names)
+
+
+def _check_names(given: Iterable[str] | str | None) -> tuple[str, ...]:
+    names = tuple(CHECKS if given is None else [given] if isinstance(given, str) else given)
+    if not names or not CHECKS.keys() >= set(names):
+        raise InputError(f"checks must be some of {', '.join(CHECKS)}; not {given!r}")
+    return names
+
+
+def _scope_of(subject: Subject, family: FamilyLike, domain: dict[str, Any]) -> Scope:
+    """A parameter that has a default, and that the subject does not take, is taken to be built in."""
+    scope = Scope.of(family, **domain)
+    built_in = {
+        name: declared.default
+        for name, declared in scope.drawn.items()
+        if name not in scope.ranges and declared.default is not None and not subject.accepts(name)
+    }
+    scope = Scope.of(family, **domain, **built_in)
+    subject.require_callable_with([*scope.drawn, *filter(subject.accepts, scope.fixed)])
+    return scope
+
+
+def _example(scope: Scope, given: Any) -> Case:
+    """As given, but for rounding to the dtype. It need not lie in the domain."""
+    case = given if isinstance(given, Case) else Case.of(given)
+    parameters, numeric = scope.fixed | case.parameters, scope.family.left_out
+    if parameters.keys() != numeric.keys() | scope.fixed.keys():
+        raise InputError(
+            f"an example for {scope.name} needs exactly the parameters {', '.join(scope.drawn) or 'stated'}"
+        )
+    for name in numeric:
+        values = described.as_floats(scope.family, name, parameters[name], *case.losses.shape)
+        parameters[name] = values.astype(scope.dtype).tolist()
+    return Case(case.losses.astype(scope.dtype).astype(float), parameters)
+
+
+def _replayed(path: str | Path, family: Any, domain: dict[str, Any]) -> tuple[Any, dict[str, Any], list[Any]]:
+    """The saved family, domain and inputs. What the caller states goes before what was saved."""
+    saved = saved_report(path, KIND)
+    if saved.domain is None or saved.ranges is None:
+        raise InputError(f"{path} does not say which domain its inputs are from")
+    cases = [each.case for each in saved.failures]
+    return family or saved.failures[0].algorithm, saved.domain | saved.ranges | domain, cases

@@ -1,0 +1,162 @@
+"""The cases that an implementation meets: the known traps first, and then the adversaries' draws."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from fractions import Fraction
+from functools import partial
+from itertools import chain, count
+from typing import Any
+
+import numpy as np
+from hypothesis import strategies as st
+
+from regretlab.reference.arithmetic.precision import working_precision
+from regretlab.reference.problems.shapes import Array
+from regretlab.reference.simulation import runs
+from regretlab.verify import strategies
+from regretlab.verify.cases.case import Case, plain
+from regretlab.verify.conformance.scope import Scope
+from regretlab.verify.strategies import parameters as described
+from regretlab.verify.strategies.adversaries import led_by
+from regretlab.verify.strategies.quiet import sample
+
+# Ranges of rounds and of experts, and how many cases of a batch have them.
+_SIZES = (
+    ((1, 8), (1, 5), 24),
+    ((4, 40), (2, 16), 20),
+    ((2, 24), (17, 300), 6),
+    ((41, 400), (2, 8), 8),
+    ((100, 300), (12, 80), 1),
+    ((401, 2_500), (2, 4), 1),
+    ((401, 1_500), (5, 64), 1),
+)
+# The adversaries' [0, 1] is stretched to one of these: its least loss, and its width.
+_WINDOWS = ((0, 1),) * 6 + ((0, 8), (-1, 2), (0, 128), (0, 2048), (1024, 4), (-2048, 64), (0, 2**-10))
+_ORDINARY = {"rate": 0.7, "share": 0.05}
+_MOST_CELLS = 50_000
+_PROBE_DIGITS = 30
+_DEEPER = 1.05
+_SHORT_LEAD = 20
+
+
+def cases(scope: Scope, seed: int) -> Iterator[Case]:
+    """An endless supply. The first cases do not depend on how many are taken."""
+    drawn = chain.from_iterable(_batch(scope, f"{seed}/{number}") for number in count())
+    return map(scope.admit, chain(_traps(scope, seed), drawn))
+
+
+def _case(scope: Scope, losses: Any, **wanted: float) -> Case:
+    """The parameters are wanted by their units."""
+    chosen = described.by_unit(scope.family, Fraction(3, 10), **_ORDINARY | wanted)
+    usual: dict[str, Any] = {name: float(chosen[name]) for name in scope.drawn}
+    for name in usual.keys() & scope.family.template.schedule_names():
+        usual[name] = described.falling(usual[name])
+    return Case(np.array(losses, np.float64), usual)
+
+
+def underflow_trap(scope: Scope) -> tuple[Case, int | None]:
+    """The scope's steepest parameters, and how long an expert must lose under them for its weight to reach 0.
+
+    That is None if the weight does not keep falling, as it does not when some is shared.
+    """
+    low, high = scope.losses
+    stated = {scope.drawn[name].unit.name.lower(): ends[1] for name, ends in scope.ranges.items()}
+    wanted = {"rate": stated.get("rate", 1), "penalty": stated.get("penalty", 0.6), "share": 0}
+    probe = scope.admit(_case(scope, [[low, high]] * 2, **wanted))
+    if probe.losses.shape[1] < 2 or scope.family.template.schedule_names() or low == high:
+        return probe, None
+    algorithm = scope.algorithm(probe)
+    if algorithm.constant_share:
+        return probe, None
+    weights = runs.run(algorithm, probe.losses[:2], digits=_PROBE_DIGITS, numbers="certified").weights
+    with working_precision(4 * _PROBE_DIGITS):
+        falls = np.diff([float((row[0] / row[1]).log()) for row in weights])
+    if not falls[0] > 0 or not np.isclose(falls, falls[0], rtol=1e-9, atol=0).all():
+        return probe, None
+    # Past the subnormal numbers too, in which a weight survives with few digits.
+    depth = -math.log(float(np.finfo(scope.dtype).smallest_subnormal))
+    return probe, math.ceil(_DEEPER * depth / falls[0])
+
+
+def _traps(scope: Scope, seed: int) -> Iterator[Case]:
+    """Ordered so that slow code, which gets through few, has met each kind of trap."""
+    random = np.random.default_rng(abs(seed))
+
+    case = partial(_case, scope)
+
+    def noise(rounds: int, experts: int) -> Array:
+        return random.random((rounds, experts))
+
+    def comeback(rounds: int) -> Array:
+        return led_by(np.arange(5 * rounds // 2) // rounds > 0, 2)
+
+    yield from (case(noise(*shape)) for shape in ((3, 2), (6, 3), (4, 4), (12, 5), (1, 3), (3, 1)))
+    yield case([[0, 1600], *[[1600, 0]] * 4], rate=1, share=0)
+    unshared, rounds = underflow_trap(scope)
+    low, high = scope.losses
+    if rounds is not None and 2 * rounds <= scope.longest:
+        yield replace(unshared, losses=low + (high - low) * led_by(np.arange(2 * rounds) >= rounds, 2))
+    elif (
+        rounds is not None
+    ):  # no weight can come back, but one can sink, or all can, for as long as is allowed
+        for lead in (scope.rounds[1], _SHORT_LEAD):
+            sinking = np.full((scope.rounds[1], 2), float(high))
+            sinking[:lead, 0] = low
+            yield replace(unshared, losses=sinking)
+    yield case([[0, 100, 10_000], [0, 0, 0]], rate=1, share=0)
+    yield case([[1600, 1681], [0, 0]], rate=1)
+    yield case([[-1600, -1681], [-3, 2], [0, 0]], rate=1)
+    yield case([[0, 0, 0], [0, 1, 1], [1, 1, 1], [0, 0, 0], [1, 0, 0], [1, 0, 0], [0.5, 0.5, 1], [0, 0, 0]])
+    for wanted in ({"share": 0}, {"share": 1}, {"share": 0.9}, {"rate": 1e-9}, {"rate": 1e6}, {"rate": 30}):
+        yield case(noise(6, 3), **wanted)
+    yield from (
+        case(comeback(4), rate=rate, share=share) for rate, share in ((300, 0), (60, 1e-300), (12, 1e-9))
+    )
+    yield case(noise(70, 40))
+    yield case(noise(5, 300), rate=4)
+    yield case(noise(300, 3))
+    yield case(comeback(120), rate=8, share=0, penalty=0.999)
+    yield case(noise(1_100, 4), rate=0.2, share=0.002)
+    yield case(comeback(1_000), rate=1, share=0, penalty=0.6)
+    yield case(noise(300, 70), rate=2, share=0.01)
+    yield case(comeback(200), rate=1, share=1e-6)
+    # Weights that are never normalised all sink while two experts take turns.
+    yield case(led_by(np.append(np.arange(3_000) % 2, np.zeros(300, int)), 2), rate=1, share=0.01)
+    # Long and wide at once; and rows that repeat, tie or are all zero in a table of some size.
+    yield case(noise(1_100, 70), rate=0.5, share=0.01)
+    yield case(noise(90, 20).repeat(3, axis=0), rate=0.5)
+    yield case(np.floor(noise(530, 36) * 2) * (noise(530, 1) < 0.8), rate=0.3, share=0.02)
+    yield case(led_by(np.arange(700) // 60 % 12, 12), rate=1.5, share=0.001)
+    yield case(noise(2_100, 17), rate=0.1, share=0.001)
+    yield case(noise(260, 260), rate=1, share=0.01)
+    for rounds, experts in ((scope.rounds[1], 2), (3, scope.experts[1])):
+        yield case(noise(rounds, experts), rate=0.4, share=0.01)
+
+
+def _batch(scope: Scope, seed: str) -> list[Case]:
+    drawn = [
+        case
+        for rounds, experts, share in _SIZES
+        for case in sample(_cases(scope, rounds, experts), share, f"{seed}/{rounds}")
+    ]
+    order = np.random.default_rng(list(seed.encode())).permutation(len(drawn))
+    return [drawn[index] for index in order]
+
+
+@st.composite
+def _cases(draw: st.DrawFn, scope: Scope, rounds: tuple[int, int], experts: tuple[int, int]) -> Case:
+    d = draw(st.integers(*np.clip(experts, *scope.experts).tolist()))
+    T = draw(st.integers(*np.clip(np.minimum(rounds, _MOST_CELLS // d), *scope.rounds).tolist()))
+    stated: dict[str, Any] = {
+        name: _between(*ends) for name, ends in scope.ranges.items() if draw(st.booleans())
+    }
+    parameters = draw(strategies.arguments(scope.family, rounds=T, **scope.fixed, **stated))
+    least, width = draw(st.sampled_from(_WINDOWS))
+    losses = draw(strategies.losses(T, d) | strategies.noise(T, d))
+    return Case(least + width * losses, {name: plain(parameters[name]) for name in scope.drawn})
+
+
+def _between(low: float, high: float) -> st.SearchStrategy[float]:
+    """Evenly over a stated range, on a logarithmic scale if it has one."""
+    return st.sampled_from((np.geomspace if low > 0 else np.linspace)(low, high, 33).tolist())
