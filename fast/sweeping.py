@@ -1,9 +1,7 @@
 """The total loss over a grid of parameters. Runs with the same rate share their exponentials."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import jax
@@ -58,13 +56,12 @@ def sweep(
         raise InputError(f"{family.label} has no parameter {min(unknown)} to sweep")
     if empty := [name for name, values in axes.items() if not values]:
         raise InputError(f"{empty[0]} lists no values")
-    build = partial(family.build, **parameters | {name: values[0] for name, values in axes.items()})
-    algorithm = build()
+    algorithm = family.build(**parameters | {name: values[0] for name, values in axes.items()})
     game = Game.of(losses, outcomes, loss, gradient, blocks, allow_wild=allow_wild)
     game = game.row_by_row() if game.is_table and not np.isfinite(game.rows.cells.sum()) else game
     game.require_playable(algorithm, rule_for(algorithm), "scan")
     totals = [
-        _Grid(build, axes, game, jax.tree.map(lambda part, index=index: part[index], game.rows)).totals()
+        _Grid(algorithm, axes, game, jax.tree.map(lambda part, index=index: part[index], game.rows)).totals()
         for index in range(len(game.rows.cells))
     ]
     shown = {name: _as_axis(name, values) for name, values in axes.items()}
@@ -82,10 +79,8 @@ def _as_axis(name: str, values: list[Any]) -> Array:
 class _Grid:
     """One series. The grid is laid out as its rates by all its other settings."""
 
-    def __init__(
-        self, build: Callable[..., Algorithm], axes: dict[str, list[Any]], game: Game, rows: Rows
-    ) -> None:
-        algorithm, rounds = build(), round_numbers(rows)
+    def __init__(self, algorithm: Algorithm, axes: dict[str, list[Any]], game: Game, rows: Rows) -> None:
+        rounds = round_numbers(rows)
         self.algorithm, self.rule, self.game = algorithm, rule_for(algorithm), game
         self.rows, self.constants = with_parameters(algorithm, rows, rounds)
         self.prior, self.shape = game.prior(algorithm), tuple(map(len, axes.values()))
@@ -102,7 +97,7 @@ class _Grid:
             places = np.indices([len(axes[name]) for name in names]).reshape(len(names), self.sizes[side])
             for name, place in zip(names, places, strict=True):
                 settings = [
-                    self.rule.parameters(build(**{name: value}), rounds, len(self.prior))
+                    self.rule.parameters(algorithm.given(**{name: value}), rounds, len(self.prior))
                     for value in axes[name]
                 ]
                 for derived in settings[0]:

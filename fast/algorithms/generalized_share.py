@@ -21,6 +21,7 @@ class UsersRule(Rule):
 
     name = "generalized-share"
     is_simple = False
+    plays_zeros = True
 
     algorithm: Any = field(default=None, compare=False)
 

@@ -77,6 +77,8 @@ class Row(NamedTuple):
 def among_the_awake(space: Space, weights: Mass, awake: Array, prior: Mass) -> Array:
     """Normalised, with sleepers at 0. Where that leaves no weight at all, the awake experts get their prior."""
     awake = awake | ~awake.any(axis=0)
+    if prior is None:  # no weight is ever 0
+        return space.proportions(space.only(awake, weights))
     held, fallback = (space.raw(space.only(awake, each)) for each in (weights, prior))
     is_empty = held.max(axis=0) == space.raw(space.of(0.0))
     return space.proportions(space.wrap(space.xp.where(is_empty, fallback, held)))

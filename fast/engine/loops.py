@@ -157,7 +157,9 @@ class Loop:
     ) -> tuple[Position, Row]:
         """Predict one row and, if it closes a block that has a scored row, learn from that block."""
         state, pending, pending_rows = before
-        played, awake_cells = on_the_awake(self.space, state.weights, state.prior, row.cells)
+        played, awake_cells = on_the_awake(
+            self.space, state.weights, state.prior if self.rule.plays_zeros else None, row.cells
+        )
         prediction = combined(played, awake_cells)
         completed = jnp.where(jnp.isnan(row.cells), prediction, row.cells)
         functions, scored = charging.functions(jnp), row.scored

@@ -46,6 +46,8 @@ class Rule:
     is_linear: ClassVar[bool] = False
     # Where it runs when a weight may come near underflow.
     safe_space: ClassVar[Space] = LOGS
+    # Whether a weight can be exactly 0, other than by underflow.
+    plays_zeros: ClassVar[bool] = False
     # Whether its first state is the same for all parameters.
     starts_alike: ClassVar[bool] = True
 

@@ -48,6 +48,7 @@ class ThreeMethods(Rule):
     safe_space = PLAIN
     rates = frozenset()
     starts_alike = False
+    plays_zeros = True
 
     algorithm: Any = field(default=None, compare=False)
 

@@ -5,6 +5,7 @@ import operator
 from collections.abc import Callable
 from fractions import Fraction
 from functools import reduce
+from itertools import repeat
 from typing import Any
 
 import mpmath
@@ -58,7 +59,9 @@ class Numbers:
 
     def exp(self, x: Value) -> Value:
         if type(x) is Scaled:
-            return Scaled([*map(self.scalar["exp"], x.times(x.factor))], self.one)
+            return Scaled(
+                [*map(self.scalar["exp"], map(operator.mul, repeat(x.factor), x.entries))], self.one
+            )
         return self._each["exp"](self._own(x))
 
     def log(self, x: Value) -> Value:
@@ -100,7 +103,7 @@ class Numbers:
 
     def sum(self, x: Value) -> Value:
         if type(x) is Scaled:
-            return x.factor * x.total()
+            return x.factor * (sum(x.entries) if x.known_total is None else x.known_total)
         return reduce(operator.add, x.tolist()) if x.ndim == 1 else np.add.reduce(x)
 
     def logsumexp(self, x: Value) -> Value:
@@ -110,7 +113,9 @@ class Numbers:
     def normalised(self, x: Value) -> Value:
         if type(x) is not Scaled:
             x = Scaled(x.tolist(), self.one)
-        return Scaled(x.entries, self.one / x.total(), x.known_total, x.is_flat)
+        if (total := x.known_total) is None:
+            total = x.known_total = reduce(operator.add, x.entries)
+        return Scaled(x.entries, self.one / total, total, x.is_flat)
 
     def multiplied_out(self, x: Value) -> Value:
         """The same vector, for a sum that is kept and is not itself the next weights."""

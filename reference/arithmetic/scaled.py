@@ -27,11 +27,6 @@ class Scaled:
         """`total` is the sum of the entries, if it is known. The entries of a flat vector are all 1."""
         self.entries, self.factor, self.known_total, self.is_flat = entries, factor, total, is_flat
 
-    def total(self) -> Any:
-        if self.known_total is None:
-            self.known_total = sum(self.entries[1:], self.entries[0])
-        return self.known_total
-
     def times(self, scalar: Scalar) -> Iterator[Any]:
         return repeat(scalar) if self.is_flat else map(mul, repeat(scalar), self.entries)
 
@@ -44,18 +39,16 @@ class Scaled:
 
     __rmul__ = __mul__
 
-    def __radd__(self, other: Any) -> Any:
-        """The sum keeps the factor of its right term, so the pre-weights must stand on the right."""
-        if type(other) is np.ndarray:
-            other = Scaled(other.tolist(), 1)
-        if type(other) is not Scaled or not self.factor != 0:  # noqa: SIM202 (a ball may be neither)
-            return np.asarray(self) + np.asarray(other)
-        ratio, totals = other.factor / self.factor, (self.known_total, other.known_total)
-        total = None if totals[0] is None or totals[1] is None else totals[0] + ratio * totals[1]
-        return Scaled([*map(add, self.entries, other.times(ratio))], self.factor, total)
-
     def __add__(self, other: Any) -> Any:
-        return other.__radd__(self) if type(other) is Scaled else self.__radd__(other)
+        """The sum keeps the factor of its right term, so the pre-weights must stand on the right."""
+        if type(other) is not Scaled or not other.factor != 0:  # noqa: SIM202 (a ball may be neither)
+            return np.asarray(self) + np.asarray(other)
+        ratio, own, total = self.factor / other.factor, self.known_total, other.known_total
+        total = None if own is None or total is None else total + ratio * own
+        return Scaled([*map(add, other.entries, self.times(ratio))], other.factor, total)
+
+    def __radd__(self, other: Any) -> Any:
+        return Scaled(other.tolist(), 1) + self if type(other) is np.ndarray else other + np.asarray(self)
 
     def __sub__(self, other: Any) -> Any:
         return np.asarray(self) - other

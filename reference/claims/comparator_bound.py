@@ -1,6 +1,6 @@
 """A bound on generalized shifting regret, R <= bound, for a class of comparators."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any
@@ -220,12 +220,16 @@ class Bound(Claim):
         return f"it {cause}, so it could be checked on some comparators only, not on {self.scope}"
 
     def by_expert(self, evidence: Evidence, grid: RegretGrid) -> Iterator[Finding]:
-        """The worst comparator on each expert, with the constant term left out."""
+        """The worst comparator on each expert, less the constant term. Without a prior, only the worst few."""
         assert self.prices is not None
-        rewards = None
-        for expert, sizes in enumerate(self.sizes_by_expert(evidence)):
-            if rewards is None or sizes:
-                rewards = Rewards(self.prices, evidence, grid, {**self.budget_values(evidence), **sizes})
+        rewards, sizes, budgets = None, self.sizes_by_expert(evidence), self.budget_values(evidence)
+        experts: Iterable[int] = range(len(sizes))
+        if not self.depends_on_prior(evidence):
+            rewards = Rewards(self.prices, evidence, grid, budgets)
+            experts = rewards.contenders()
+        for expert in experts:
+            if rewards is None or sizes[expert]:
+                rewards = Rewards(self.prices, evidence, grid, {**budgets, **sizes[expert]})
             yield rewards.worst(expert)
             progress.report(self.id, expert + 1, evidence.losses.experts)
 

@@ -21,6 +21,9 @@ from regretlab.reference.formulas.evaluation import Values, at_rounds, is_infini
 from regretlab.reference.problems.shapes import Array
 from regretlab.reference.symbols import letters_of
 
+# Sums of integers of this length stay within the range of floats.
+_FLOAT_BITS = 900
+
 
 def on_off_finding(grid: RegretGrid, expert: int, intervals: Intervals, slack: Any) -> Finding:
     regret = grid.ball(sum(grid.gain(expert, *interval) for interval in intervals))
@@ -76,6 +79,23 @@ class Rewards:
         near, error = to_grid(price, self.grid.unit)
         self.error += error * (len(when) // len(near))
         return near
+
+    def contenders(self) -> list[int]:
+        """The experts that may have the worst comparator. Floats rule out the rest, with room for their rounding.
+
+        If no interval gains against an expert, then no set of rounds gains more than the best interval does.
+        """
+        excess, scale = self.grid.losses.excess, self.forbidden
+        if excess.dtype == object or max(scale, abs(self.weight)).bit_length() > _FLOAT_BITS:
+            return list(range(excess.shape[1]))
+        entering, staying = (np.array(part, float)[:, None] for part in (self.entering, self.staying))
+        costs = excess * float(self.weight)
+        through = np.cumsum(staying - costs, axis=0)
+        best = (through + np.maximum.accumulate(entering - costs - through)).max(axis=0)
+        # A sum of T floats is off by less than T roundings of the sum of their sizes.
+        sizes = abs(entering).max() + abs(staying).sum() + len(excess) * abs(costs).max()
+        error = 8 * (len(excess) + 2) * np.finfo(float).eps * sizes
+        return [*np.flatnonzero(~(best < min(best.max(), 0) - 2 * error)).tolist()]
 
     def worst(self, expert: int) -> Finding:
         costs = self.grid.losses.excess[:, expert].astype(object) * self.weight

@@ -22,11 +22,11 @@ from regretlab.reference.support.caching import cached_property
 
 def to_grid(values: Any, unit: int) -> tuple[Array, int]:
     """Integers at or just below `unit` times each value, and a bound on the sum of the shortfalls."""
-    scaled = (np.atleast_1d(lift(values, BALLS)) * arb(unit)).tolist()
+    scaled = [*map(arb(unit).__mul__, np.atleast_1d(lift(values, BALLS)).tolist())]
     total = sum(scaled, BALLS.zero)
     if not total.is_finite():
         raise PrecisionLostError
-    below = np.array([int(ball.lower().floor().fmpz()) for ball in scaled], dtype=object)
+    below = np.fromiter(map(int, map(arb.fmpz, map(arb.floor, map(arb.lower, scaled)))), object, len(scaled))
     return below, int((total - below.sum()).upper().ceil().fmpz())
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from inspect import getattr_static
@@ -169,9 +168,14 @@ class Algorithm:
 
     def given(self, /, **arguments: Any) -> Self:
         """The same algorithm with these arguments added or changed."""
-        changed = copy.copy(self)
+        changed = self._copy()
         changed._take(arguments)
         return changed
+
+    def _copy(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
 
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError(f"an algorithm is immutable, so {name} belongs in its state")
@@ -334,7 +338,7 @@ class Algorithm:
 
     def with_values(self, values: Mapping[str, Any]) -> Self:
         """The copy on which the three methods run. Its parameters are these numbers of one system."""
-        bound = copy.copy(self)
+        bound = self._copy()
         vars(bound).update({name: values[name] for name in self.parameter_names()})
         return bound
 

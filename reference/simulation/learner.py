@@ -63,16 +63,20 @@ class Learner:
         if self.algorithm.needs_unit_losses and not losses.in_unit_interval:
             raise InputError(f"this {self.algorithm.label} needs losses in [0, 1]")
         cells = losses.excess if self.algorithm.is_proved("ignores_shifts") else losses.numerators
-        return self._vectors(cells.tolist(), losses.denominator)
+        return self._vectors(cells, losses.denominator)
 
-    def _vectors(self, rows: list[list[int]], denominator: int) -> list[Any]:
+    def _vectors(self, cells: Array, denominator: int) -> list[Any]:
         unit = self.ops.rational(1, denominator)
-        return [Scaled(row, unit) for row in rows]
+        return [Scaled(row, unit) for row in cells.tolist()]
 
     def learn(self, loss: Any) -> None:
         ops, methods, self.earlier_state = self.ops, self.methods, self.state
         self.state = state = methods.update(ops, self.state, self.weights, loss)  # type: ignore[arg-type]
-        self.weights = ops.normalised(methods.weights(ops, state))
+        weights: Any = methods.weights(ops, state)
+        # A total is still known only after mixing vectors that were normalised.
+        self.weights = (
+            weights if getattr(weights, "known_total", None) is not None else ops.normalised(weights)
+        )
         self.t += 1
 
     def lost(self, cause: str = "the enclosures lost their digits") -> PrecisionLostError:
@@ -106,9 +110,9 @@ class GuardedLearner(Learner):
         self.state = self.earlier_state = self._next_state("init", self.prior.copy())
         self.play()
 
-    def _vectors(self, rows: list[list[int]], denominator: int) -> list[Any]:
-        cells = (Real(fmpq(cell, denominator), self.ops) for row in rows for cell in row)
-        return [*np.fromiter(cells, object).reshape(len(rows), -1).view(Reals)]
+    def _vectors(self, cells: Array, denominator: int) -> list[Any]:
+        reals = (Real(fmpq(cell, denominator), self.ops) for cell in cells.ravel().tolist())
+        return [*np.fromiter(reals, object).reshape(cells.shape).view(Reals)]
 
     def learn(self, loss: Any) -> None:
         self.update(loss)

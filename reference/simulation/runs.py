@@ -184,7 +184,7 @@ def _run(algorithm: Algorithm, problem: Problem, fed: Table | None, numbers: Num
     if fed is None:
         by_round = normalised(np.array([learner_for(algorithm, numbers, 1, cells.experts).weights.entries]))
     else:
-        traced = trace(algorithm, fed, numbers, keep_weights=True, needed_bits=needed)
+        traced = trace(algorithm, fed, numbers, keep_weights=True, keep_statistics=False, needed_bits=needed)
         assert traced.weights is not None
         by_round = traced.weights
         if problem.is_plain and scored.all():

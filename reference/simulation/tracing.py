@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from operator import mul
+from functools import reduce
+from operator import add, mul
 from typing import Any
 
 import numpy as np
@@ -60,6 +61,7 @@ def trace(
     *,
     keep_weights: bool = False,
     keep_pre_weights: bool = False,
+    keep_statistics: bool = True,
     keep_rounds: Collection[int] = (),
     needed_bits: int = 0,
     observe: Callable[[slice, Array], None] | None = None,
@@ -85,9 +87,10 @@ def trace(
                 note()
             p = learner.weights
             played.append(p.entries)
-            excess_losses.append(sum(map(mul, p.entries, excess)) / (p.known_total * denominator))
+            excess_losses.append(reduce(add, map(mul, p.entries, excess)) / (p.known_total * denominator))
             learner.learn(loss)
-            statistics.append(learner.statistics())
+            if keep_statistics:
+                statistics.append(learner.statistics())
         if numbers is BALLS and sum(learner.weights.entries).rel_accuracy_bits() < needed_bits:  # type: ignore[union-attr]
             raise learner.lost()
         sampled += played[-start % sampling :: sampling]
@@ -98,7 +101,11 @@ def trace(
         progress.report("Running", rounds.stop, losses.rounds)
     note()
     last = learner.weights.entries
-    by_round = {name: np.fromiter((each[name] for each in statistics), object) for name in statistics[0]}
+    by_round = {
+        name: np.fromiter((each[name] for each in statistics), object)
+        for name in statistics[0]
+        if keep_statistics
+    }
     return Trace(
         np.fromiter(excess_losses, object),
         _normalised([last])[0],

@@ -70,7 +70,8 @@ def test_a_state_keeps_its_owner_and_permissions():
 
 
 def test_the_drafts_of_killed_writers_are_cleared_and_no_others():
-    killed = "import os\nfrom regretlab.reference.support.files import replacing\nwith replacing({!r}): os.kill(os.getpid(), 9)"
+    killed = "import os\nfrom regretlab.reference.support.files import replacing\n"
+    killed += "with replacing({!r}): os.kill(os.getpid(), 9)"
     for name in ("s.json", "s.json.previous", "out.csv"):
         subprocess.run([sys.executable, "-c", killed.format(name)])
     assert len(list(Path().glob(".*.tmp"))) == 3

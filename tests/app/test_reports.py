@@ -1,6 +1,7 @@
 """Figures hold the right curves, and pages keep their verdicts whatever floats can or cannot draw."""
 
 import math
+import pickle
 import re
 import subprocess
 import sys
@@ -9,9 +10,10 @@ from fractions import Fraction
 import numpy as np
 import pandas as pd
 import pytest
+import textbook
 from support import ROOT
 
-from regretlab import FixedShare, GeneralizedShare, Hedge, InputError, fast, reference, reports, verify
+from regretlab import FixedShare, GeneralizedShare, Hedge, fast, reference, reports, verify
 from regretlab.reference import Bound
 from regretlab.reference.algorithms import families
 from regretlab.reference.simulation.runs import NUMBER_SYSTEMS
@@ -91,10 +93,8 @@ def test_a_rule_that_jax_cannot_trace_is_drawn_from_the_reference():
 def test_logged_weights_are_drawn_in_place_of_the_algorithms():
     log = [[1, 3]] * 6
     audit = verify.audit(SHARE, TURNS, weights=log, switches=1)
-    regret = bound_and_regret(reports.figures(audit, TURNS, weights=log)["regret"])[1]
+    regret = bound_and_regret(reports.figures(audit)["regret"])[1]
     assert np.allclose(np.diff(regret), [0.75] * 3 + [0.25] * 3)
-    with pytest.raises(KeyError, match="logged weights"):
-        reports.figures(audit, TURNS)["weights"]
 
 
 def test_a_given_comparator_is_drawn_with_the_bound_that_it_breaks():
@@ -111,7 +111,11 @@ def test_a_given_comparator_is_drawn_with_the_bound_that_it_breaks():
         (Hedge(eta=1), TURNS, "The bound of theorem-2 is infinite"),
         (SHARE, [[None, 1], [1, None]], "best path"),
         (FixedShare, [["1e400", 0], [0, "1e400"]], "too large for float"),
-        (SHARE, [[10**30 + cell for cell in row] for row in TURNS], "does not reproduce the certified"),
+        (
+            SHARE,
+            [[10**30 + cell for cell in row] for row in TURNS],
+            "Against the best path, the regret ends at",
+        ),
         (FixedShare(eta="1e400", alpha="1/10"), TURNS, "Not drawn"),
     ],
     ids=["one cell", "infinite bound", "sleepers", "huge", "cancelling", "huge rate"],
@@ -123,11 +127,13 @@ def test_awkward_inputs_keep_their_verdicts(algorithm, losses, said):
     assert f'<td class="{audit.claims[0].verdict}">' in page
 
 
-def test_other_losses_than_the_audited_are_refused_or_not_drawn():
-    audit = verify.audit(SHARE, TURNS)
-    with pytest.raises(InputError, match="not what was audited"):
-        reports.figures(audit, TURNS[1:])
-    assert "weights" not in reports.figures(audit, [[0, 1]] * 6)
+def test_an_audit_is_drawn_from_the_run_that_it_keeps(tmp_path):
+    audit = pickle.loads(pickle.dumps(verify.audit(SHARE, TURNS, switches=1, comparator=[0] * 6)))
+    played = np.array(textbook.run("fixed-share", TURNS, SHARE.eta, SHARE.alpha)[0], float)[:-1]
+    regret = bound_and_regret(reports.figures(audit)["comparator"])[1]
+    assert np.allclose(np.diff(regret), (played * TURNS).sum(axis=1) - np.array(TURNS)[:, 0])
+    reports.save(audit, tmp_path / "page.html")
+    assert "Not drawn" not in (tmp_path / "page.html").read_text()
 
 
 def test_bins_do_not_depend_on_how_rows_arrive():

@@ -14,6 +14,7 @@ from regretlab import Auto, fast, reference, verify
 from regretlab.reference.algorithms import families
 from regretlab.verify import strategies
 from regretlab.verify.cases import tolerances
+from regretlab.verify.harness.properties import broken_trait, declared_traits
 
 # JAX compiles anew for each number of experts and each bucket of lengths, so the quick profile keeps to few.
 IS_QUICK = settings.default.derandomize
@@ -96,3 +97,12 @@ def test_the_step_of_auto_holds_and_has_power():
     check_the_step_of_auto(1)
     with pytest.raises(AssertionError):
         check_the_step_of_auto(0.98)
+
+
+@every_algorithm
+@given(data=st.data())
+def test_the_declared_traits_hold(name, data):
+    T, d = data.draw(st.integers(1, 8)), data.draw(st.integers(1, 4))
+    algorithm = data.draw(strategies.algorithms(name, rounds=T, experts=d, extreme=False))
+    assert declared_traits(algorithm)
+    assert broken_trait(algorithm, reference.Table.of(data.draw(strategies.losses(T, d)))) is None

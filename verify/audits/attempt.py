@@ -10,7 +10,7 @@ import numpy as np
 from regretlab.reference.arithmetic.enclosure import Enclosure
 from regretlab.reference.arithmetic.numbers import BALLS, RATIONALS, as_fraction
 from regretlab.reference.arithmetic.precision import bits_for, current_bits, rounds_states
-from regretlab.reference.claims import Evidence
+from regretlab.reference.claims import Bound, Evidence
 from regretlab.reference.claims.evidence import Curvature
 from regretlab.reference.comparators.paths import BestPaths
 from regretlab.reference.errors import InputError
@@ -98,13 +98,18 @@ class AuditJob:
             weights, rows = problem.by_row(rounds, x)
             own.append(own_losses(problem, problem.on_the_awake(weights, algorithm.prior, BALLS, rows), rows))
 
-        needs_weights = any(claim.needs_weights(algorithm) for claim in self.question.distinct_claims)
+        claims = self.question.distinct_claims
+        needs_weights = any(claim.needs_weights(algorithm) for claim in claims)
         traced = trace(
             algorithm,
             losses,
             BALLS,
             keep_weights=needs_weights or self.log is not None or problem.delay > 1,
             keep_pre_weights=needs_weights,
+            # The one statistic of Algorithm 1 is the normaliser, which no bound on regret can name.
+            keep_statistics=not (
+                algorithm.updates_exponentially and all(isinstance(each, Bound) for each in claims)
+            ),
             needed_bits=bits_for(self.question.digits),
             observe=None if problem.is_plain or self.log or problem.delay > 1 else score,
         )

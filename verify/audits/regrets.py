@@ -136,14 +136,15 @@ class Scorer:
             claim for claim in true if isinstance(claim, Bound) and comparator.belongs_to(claim.against)
         ]
         bounds.sort(key=lambda claim: (claim.status != Status.PRINTED, claim.bound.has(L)))
-        applicable = [
-            (claim, instance) for claim in bounds if not isinstance(instance := claim.instance(evidence), str)
-        ]
-        for claim, instance in applicable:
+        found: dict[str, Any] = {}
+        for claim in bounds:
+            if isinstance(instance := claim.instance(evidence), str):
+                continue
             if not is_infinite(bound := claim.limit(instance, comparator)):
                 carried = self.discrepancy and self.discrepancy * comparator.totals(evidence.losses)["U"]
                 return {"claim": claim.id, "bound": self.enclose(BALLS.number(bound) + BALLS.number(carried))}
-        return {"claim": applicable[0][0].id} if applicable else {}
+            found = found or {"claim": claim.id}
+        return found
 
 
 def _widened(value: Any, error: Fraction) -> Any:
