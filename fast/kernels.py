@@ -14,7 +14,7 @@ import numpy as np
 from regretlab.fast.algorithms import rule_for
 from regretlab.fast.engine.isolation import lenient
 from regretlab.fast.engine.rule import Parameters, State
-from regretlab.fast.engine.spaces import Array, space_of
+from regretlab.fast.engine.weight_spaces import Array, space_of
 from regretlab.reference.errors import InputError
 from regretlab.reference.protocol.algorithm import Algorithm
 

@@ -7,7 +7,8 @@ import jax
 import numpy as np
 
 from regretlab.fast.algorithms import rule_for
-from regretlab.fast.engine.charging import Row
+from regretlab.fast.engine.batches import RowBatch
+from regretlab.fast.engine.chunks import groups_of, in_lanes, side_by_side, suffices
 from regretlab.fast.engine.combining import (
     advance,
     drive_series,
@@ -17,17 +18,16 @@ from regretlab.fast.engine.combining import (
     with_parameters,
 )
 from regretlab.fast.engine.delays import lagged, played_late
-from regretlab.fast.engine.games import Game
+from regretlab.fast.engine.forecast_losses import RowResult
 from regretlab.fast.engine.loops import Loop, Rows
 from regretlab.fast.engine.parallel_time import run_in_segments
 from regretlab.fast.engine.rule import State
-from regretlab.fast.engine.spaces import PLAIN, Array, space_of
-from regretlab.fast.engine.stretches import groups_of, in_lanes, side_by_side, suffices
-from regretlab.reference.datasets.row_labels import RowLabels, result_frame
+from regretlab.fast.engine.weight_spaces import PLAIN, Array, space_of
 from regretlab.reference.protocol.algorithm import Algorithm
 from regretlab.reference.support.notebook import run_html
+from regretlab.reference.tabular.row_labels import RowLabels, result_frame
 
-# A group of series is as wide as this many cells, which keeps a long stretch of it in the cache.
+# A group of series is as wide as this many cells, which keeps a long chunk of it in the cache.
 _CELLS_A_ROW = 256
 
 
@@ -35,7 +35,7 @@ _CELLS_A_ROW = 256
 class Run:
     """NumPy arrays, with any leading batch axes. NaN marks a row with no prediction, or no loss.
 
-    Row t of `weights` is played before loss t, on the awake experts; one more row follows the last loss.
+    RowResult t of `weights` is played before loss t, on the awake experts; one more row follows the last loss.
     """
 
     experts: tuple[str, ...]
@@ -72,7 +72,7 @@ def run(
 
     `method` may be "parallel-time", which is meant for a GPU; see docs/performance.md.
     """
-    game = Game.of(losses, None, None, None, blocks, dtype, delay)
+    game = RowBatch.of(losses, None, None, None, blocks, dtype, delay)
     return _finished(algorithm, game, delay, keep_weights, method)
 
 
@@ -90,11 +90,11 @@ def combine(
     dtype: Any = np.float64,
 ) -> Run:
     """Combine forecasts row by row. Under log-wealth they are price relatives, with no outcomes."""
-    game = Game.of(forecasts, outcomes, loss, gradient, blocks, dtype, delay, allow_wild)
+    game = RowBatch.of(forecasts, outcomes, loss, gradient, blocks, dtype, delay, allow_wild)
     return _finished(algorithm, game, delay, keep_weights, "scan")
 
 
-def _finished(algorithm: Algorithm, game: Game, delay: int, keep_weights: bool, method: str) -> Run:
+def _finished(algorithm: Algorithm, game: RowBatch, delay: int, keep_weights: bool, method: str) -> Run:
     game.require_playable(algorithm, rule_for(algorithm), method)
     out = _play(algorithm, game, keep_weights, method) if delay == 1 else _play_late(algorithm, game, delay)
     out = out._replace(weights=out.weights if keep_weights else None)
@@ -105,7 +105,7 @@ def _finished(algorithm: Algorithm, game: Game, delay: int, keep_weights: bool, 
     return Run(game.names, by_row[0], by_row[1], by_row[2], game.labels)
 
 
-def _play_late(algorithm: Algorithm, game: Game, delay: int) -> Row:
+def _play_late(algorithm: Algorithm, game: RowBatch, delay: int) -> RowResult:
     rows, prior = game.rows, game.prior(algorithm)
     rule = rule_for(algorithm)
     first = start(rule, rule.safe_space, prior, rule.parameters(algorithm, np.array([1]), len(prior)))
@@ -117,14 +117,14 @@ def _play_late(algorithm: Algorithm, game: Game, delay: int) -> Row:
         result = played_late(game.charging, late, prior, cells, outcomes)
         final = space_of(last.state.weights, np).proportions(last.state.weights[:, index])
         results.append(result._replace(weights=np.vstack([result.weights, final])))
-    return Row(*(np.array(parts, prior.dtype) for parts in zip(*results, strict=True)))
+    return RowResult(*(np.array(parts, prior.dtype) for parts in zip(*results, strict=True)))
 
 
-def _play(algorithm: Algorithm, game: Game, keep_weights: bool, method: str) -> Row:
+def _play(algorithm: Algorithm, game: RowBatch, keep_weights: bool, method: str) -> RowResult:
     rule, cells, prior = rule_for(algorithm), game.rows.cells, game.prior(algorithm)
     (series, count, experts), rounds = cells.shape, round_numbers(game.rows)
     rows, constants = with_parameters(algorithm, game.rows, rounds)
-    out = Row(
+    out = RowResult(
         None if game.is_table else np.empty((series, count), cells.dtype),
         np.empty((series, count), cells.dtype),
         np.empty((series, count + 1, len(prior)), cells.dtype) if keep_weights else None,
@@ -134,7 +134,7 @@ def _play(algorithm: Algorithm, game: Game, keep_weights: bool, method: str) -> 
     reached: dict[int, State] = {}
 
     def play(group: slice) -> None:
-        own: tuple[Rows, Row] = jax.tree.map(lambda part: part[group], (rows, out))
+        own: tuple[Rows, RowResult] = jax.tree.map(lambda part: part[group], (rows, out))
         for space in (PLAIN, rule.safe_space):
             loop = Loop(rule, space, None if game.is_table else game.charging, keep)
             first = start(rule, space, prior, constants, count * rule.keeps_history)

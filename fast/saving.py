@@ -9,9 +9,9 @@ import jax
 import msgspec
 import numpy as np
 
-from regretlab.fast.engine.charging import Charging
+from regretlab.fast.engine.forecast_losses import Charging
 from regretlab.fast.engine.loops import Position
-from regretlab.fast.engine.spaces import Array, Logarithm
+from regretlab.fast.engine.weight_spaces import Array, Logarithm
 from regretlab.reference.algorithms import built_in
 from regretlab.reference.errors import InputError
 from regretlab.reference.formulas.parsing import expression

@@ -15,17 +15,25 @@ import numpy as np
 from regretlab.fast import saving
 from regretlab.fast.algorithms import rule_for
 from regretlab.fast.engine import arrays, combining
-from regretlab.fast.engine.charging import Charging, Row, charges, combined, on_the_awake
+from regretlab.fast.engine.forecast_losses import Charging, RowResult, charges, combined, on_the_awake
 from regretlab.fast.engine.joining import with_newcomers
 from regretlab.fast.engine.loops import Position, Rows
 from regretlab.fast.engine.rule import State
-from regretlab.fast.engine.spaces import LOGS, Array, Logarithm, Logs, Plain, Space, smallest_safe_weight
+from regretlab.fast.engine.weight_spaces import (
+    LOGS,
+    Array,
+    Logarithm,
+    Logs,
+    Plain,
+    Space,
+    smallest_safe_weight,
+)
 from regretlab.reference.algorithms.auto import Auto
-from regretlab.reference.datasets.row_labels import RowLabels
 from regretlab.reference.errors import InputError
 from regretlab.reference.problems import shapes
 from regretlab.reference.protocol.algorithm import Algorithm
 from regretlab.reference.support.files import replacing
+from regretlab.reference.tabular.row_labels import RowLabels
 
 _PLAIN, _LOGS = Plain(np), Logs(np)
 _SAFE_WEIGHT = smallest_safe_weight(np.float64)
@@ -269,7 +277,7 @@ def extend(
     outcomes: Array,
     closes: Array,
     shows_held: bool = False,
-) -> Row:
+) -> RowResult:
     """Take forecasters of one algorithm and loss through many rows in JAX; see `combining.advance`.
 
     The rows must have been checked. Rows of NaN that close nothing pad a shorter series.
@@ -280,7 +288,7 @@ def extend(
             extend([each], forecasts[[i]], outcomes[[i]], closes[[i]], shows_held)
             for i, each in enumerate(forecasters)
         ]
-        return Row(*(np.concatenate(parts) for parts in zip(*rows, strict=True)))
+        return RowResult(*(np.concatenate(parts) for parts in zip(*rows, strict=True)))
     for forecaster in forecasters:
         forecaster._use_safe_space()
     together = jax.tree.map(

@@ -8,13 +8,13 @@ import jax
 import numpy as np
 
 from regretlab.fast.algorithms import rule_for
-from regretlab.fast.engine.charging import Row
+from regretlab.fast.engine.batches import RowBatch
+from regretlab.fast.engine.chunks import drive, groups_of, in_lanes, side_by_side, suffices
 from regretlab.fast.engine.combining import round_numbers, start, with_parameters
-from regretlab.fast.engine.games import Game
+from regretlab.fast.engine.forecast_losses import RowResult
 from regretlab.fast.engine.loops import Lanes, Loop, Position, Rows
 from regretlab.fast.engine.rule import as_float
-from regretlab.fast.engine.spaces import PLAIN, Array, Space
-from regretlab.fast.engine.stretches import drive, groups_of, in_lanes, side_by_side, suffices
+from regretlab.fast.engine.weight_spaces import PLAIN, Array, Space
 from regretlab.reference.errors import InputError
 from regretlab.reference.formulas.parsing import expression
 from regretlab.reference.protocol.algorithm import Algorithm
@@ -57,7 +57,7 @@ def sweep(
     if empty := [name for name, values in axes.items() if not values]:
         raise InputError(f"{empty[0]} lists no values")
     algorithm = family.build(**parameters | {name: values[0] for name, values in axes.items()})
-    game = Game.of(losses, outcomes, loss, gradient, blocks, allow_wild=allow_wild)
+    game = RowBatch.of(losses, outcomes, loss, gradient, blocks, allow_wild=allow_wild)
     game = game.row_by_row() if game.is_table and not np.isfinite(game.rows.cells.sum()) else game
     game.require_playable(algorithm, rule_for(algorithm), "scan")
     totals = [
@@ -79,7 +79,7 @@ def _as_axis(name: str, values: list[Any]) -> Array:
 class _Grid:
     """One series. The grid is laid out as its rates by all its other settings."""
 
-    def __init__(self, algorithm: Algorithm, axes: dict[str, list[Any]], game: Game, rows: Rows) -> None:
+    def __init__(self, algorithm: Algorithm, axes: dict[str, list[Any]], game: RowBatch, rows: Rows) -> None:
         rounds = round_numbers(rows)
         self.algorithm, self.rule, self.game = algorithm, rule_for(algorithm), game
         self.rows, self.constants = with_parameters(algorithm, rows, rounds)
@@ -145,7 +145,9 @@ class _Grid:
             lanes,
         )
         position = self._start(space, constants, [len(lines[side]) for side in sides])
-        carry = drive(loop, position, self.rows._replace(varying=varying), constants, Row(None, None, None))
+        carry = drive(
+            loop, position, self.rows._replace(varying=varying), constants, RowResult(None, None, None)
+        )
         results = carry.total_loss, suffices(loop, carry)
         if not np.isfinite(results[0][results[1]]).all():
             raise self.rule.error(self.algorithm, carry.position.state)

@@ -3,8 +3,8 @@ from . import tune as tune
 from .claims import Bound as Bound
 from .claims import BudgetedBound as BudgetedBound
 from .claims import RoundInequality as RoundInequality
+from .comparators.best_paths import best_paths as best_paths
 from .comparators.budget import Budget as Budget
-from .comparators.paths import best_paths as best_paths
 from .problems.portfolios import relatives as relatives
 from .problems.table import Table as Table
 from .simulation.runs import combine as combine

@@ -22,6 +22,8 @@ RATIONAL_BITS = 20_000_000
 PRECISION_BITS = 2**16
 # cells x bits of precision, past which an algorithm whose balls keep widening has its state rounded
 UNROUNDED_BITS = 2**27
+# how many rounds such a run goes between two roundings
+ROUNDS_A_ROUNDING = 16
 # bits of one fraction in such an algorithm, when a run in exact rationals is asked for
 FRACTION_BITS = 2**20
 

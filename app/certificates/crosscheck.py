@@ -8,7 +8,7 @@ import numpy as np
 
 from regretlab.certificates.findings import Objections
 from regretlab.certificates.notation import read_comparator
-from regretlab.reference.arithmetic.numbers import Floats
+from regretlab.reference.arithmetic.number_systems import Floats
 from regretlab.reference.claims import Evidence
 from regretlab.reference.comparators.comparator import Comparator
 from regretlab.reference.formulas.evaluation import evaluate

@@ -16,18 +16,18 @@ import sympy
 
 from regretlab.certificates.crosscheck import Crosscheck, exactly
 from regretlab.reference.claims import Bound, BudgetedBound, Claim, RoundInequality
+from regretlab.reference.claims.discount_bound import DiscountBound
 from regretlab.reference.claims.evidence import in_units_of
 from regretlab.reference.claims.loss_classes import ANY_RANGE, BINARY
 from regretlab.reference.claims.notation import COMPARATOR_LETTERS, in_words
+from regretlab.reference.claims.return_bound import ReturnBound
+from regretlab.reference.claims.window_bound import WindowBound
 from regretlab.reference.comparators.comparator import Comparator
 from regretlab.reference.errors import InputError
 from regretlab.reference.formulas.evaluation import ROUNDS, extended_value, is_infinite
 from regretlab.reference.problems.shapes import Array
 from regretlab.reference.support.caching import cached_property
 from regretlab.reference.symbols import letters_of, symbol
-from regretlab.reference.theorems.corollary_2 import WindowBound
-from regretlab.reference.theorems.discounted import DiscountBound
-from regretlab.reference.theorems.past_posteriors import ReturnBound
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from regretlab import tables
-from regretlab.reference.datasets.labels import Timing
 from regretlab.reference.errors import InputError
 from regretlab.reference.problems.portfolios import ratios, relatives
 from regretlab.reference.problems.table import Table
 from regretlab.reference.support.stored_json import Json, validated
+from regretlab.reference.tabular.labels import Timing
 from regretlab.tables.names import find_column
 
 # /dev/stdin is a regular file when the shell redirects one to it.

@@ -14,13 +14,13 @@ from regretlab.certificates.notation import read_comparator
 from regretlab.certificates.statements import FIRST_CLAIMS
 from regretlab.reference import theorems
 from regretlab.reference.arithmetic.enclosure import Enclosure
-from regretlab.reference.arithmetic.numbers import BALLS
+from regretlab.reference.arithmetic.number_systems import BALLS
 from regretlab.reference.arithmetic.precision import current_bits
 from regretlab.reference.claims import Bound, Claim, Evidence, RoundInequality, Sides, Status, Verdict
+from regretlab.reference.claims.discount_bound import DiscountBound
 from regretlab.reference.comparators.comparator import Comparator
 from regretlab.reference.formulas.evaluation import is_infinite
 from regretlab.reference.support.stored_json import Json
-from regretlab.reference.theorems.discounted import DiscountBound
 
 
 def check_claim(

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 import typer
 
 from regretlab.cli import audit, claims, falsify, recheck, run, tune, verify
-from regretlab.cli.grouping import Command, grouped
+from regretlab.cli.grouping import GroupedCommand, grouped
 from regretlab.cli.terminal import complain, dependable_streams
 from regretlab.reference.errors import InputError, PrecisionError
 from regretlab.reference.support.exit_status import (
@@ -41,7 +41,7 @@ for command in (
     recheck.recheck,
     claims.claims,
 ):
-    app.command(cls=Command)(grouped(command))
+    app.command(cls=GroupedCommand)(grouped(command))
 
 
 class _Signalled(BaseException):

@@ -25,7 +25,7 @@ from regretlab.reference.support.caching import cached_property
 
 if TYPE_CHECKING:
     from regretlab.certificates import Origin
-    from regretlab.cli.series import Series
+    from regretlab.cli.series import FileSeries
     from regretlab.cli.side_labels import Reader
     from regretlab.reference.claims import Claim
     from regretlab.reference.comparators.budget import Budget
@@ -107,7 +107,7 @@ class Questions:
 
         return [plugins.claim(name) for name in self.claim] if self.claim else None
 
-    def arguments(self, series: "Series", read: "Reader") -> dict[str, Any]:
+    def arguments(self, series: "FileSeries", read: "Reader") -> dict[str, Any]:
         """For `verify.audit`, with the files that the options name read."""
         from regretlab.cli import side_files
 
@@ -205,7 +205,9 @@ def _origin(file: str, source: InputOptions, rule: AlgorithmOptions, questions: 
     return Origin("", data, Code.of(rule.algorithm), [Code.of(name) for name in questions.claim or ()])
 
 
-def _write_certificate(path: str, done: list[tuple["Series", "Audit"]], origins: dict[str, "Origin"]) -> None:
+def _write_certificate(
+    path: str, done: list[tuple["FileSeries", "Audit"]], origins: dict[str, "Origin"]
+) -> None:
     from regretlab import certificates
 
     records = []
@@ -217,7 +219,7 @@ def _write_certificate(path: str, done: list[tuple["Series", "Audit"]], origins:
     certificates.save(path, records)
 
 
-def _write_report(path: str, done: list[tuple["Series", "Audit"]]) -> None:
+def _write_report(path: str, done: list[tuple["FileSeries", "Audit"]]) -> None:
     from regretlab import reports
     from regretlab.reference.support.files import replacing
 
@@ -226,11 +228,11 @@ def _write_report(path: str, done: list[tuple["Series", "Audit"]]) -> None:
         stream.write(page.encode(errors="replace"))
 
 
-def _title(series: "Series") -> str:
+def _title(series: "FileSeries") -> str:
     return series.file if series.name is None else f"{series.file}, series {series.name}"
 
 
-def _show(all_series: list["Series"], audits: list["Audit"], several: bool, as_json: bool) -> None:
+def _show(all_series: list["FileSeries"], audits: list["Audit"], several: bool, as_json: bool) -> None:
     from regretlab.reference.support.wording import printable
     from regretlab.verify.audits.results import FORMAT
     from regretlab.verify.audits.summary import summary

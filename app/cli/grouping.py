@@ -11,7 +11,7 @@ from typer.core import TyperCommand
 from regretlab.reference.errors import InputError
 
 
-class Command(TyperCommand):
+class GroupedCommand(TyperCommand):
     """Refuses an option that is given twice, of which the first would be dropped."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:

@@ -144,7 +144,7 @@ class InputOptions:
         return self.delay or 1
 
     def selection(self) -> "Selection":
-        from regretlab.reference.datasets.labels import Timing
+        from regretlab.reference.tabular.labels import Timing
         from regretlab.tables import Selection
 
         identity = None if self.label is None else () if self.label == ["none"] else _names(self.label)
@@ -176,7 +176,7 @@ class InputOptions:
             )
 
     def require_tame(self, cells: Any, outcomes: Any, names: Sequence[str], lines: Any) -> None:
-        from regretlab.reference.datasets import plausibility
+        from regretlab.reference.tabular import plausibility
 
         if self.outcome and not self.allow_wild:
             remedy = (

@@ -8,16 +8,16 @@ import numpy as np
 from regretlab import tables
 from regretlab.cli.options import Cells, InputOptions
 from regretlab.cli.terminal import complain
-from regretlab.reference.datasets.horizons import require_known
-from regretlab.reference.datasets.timeline import Timeline
 from regretlab.reference.problems import rounds
 from regretlab.reference.problems.portfolios import relatives
 from regretlab.reference.problems.problem import Problem
 from regretlab.reference.problems.shapes import Array
+from regretlab.reference.tabular.horizons import require_known
+from regretlab.reference.tabular.timeline import Timeline
 
 
 @dataclass(frozen=True, eq=False)
-class Series:
+class FileSeries:
     file: str
     # What the --by columns call it, if there are any.
     name: str | None
@@ -29,7 +29,7 @@ class Series:
     lines: Array
 
 
-def read_series(file: str, options: InputOptions, digits: int) -> Iterator[Series]:
+def read_series(file: str, options: InputOptions, digits: int) -> Iterator[FileSeries]:
     data = tables.read(file, options.selection())
     timeline, cells = data.timeline, data.cells
     for note in data.notes:
@@ -55,4 +55,4 @@ def read_series(file: str, options: InputOptions, digits: int) -> Iterator[Serie
             digits=digits,
             rows=data.lines[rows].tolist(),
         )
-        yield Series(file, name if options.by else None, problem, timeline, np.asarray(rows), lines)
+        yield FileSeries(file, name if options.by else None, problem, timeline, np.asarray(rows), lines)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from regretlab import tables
-from regretlab.cli.series import Series
+from regretlab.cli.series import FileSeries
 from regretlab.cli.side_labels import Reader, matched
 from regretlab.reference.arithmetic.exact import ratio
 from regretlab.reference.errors import InputError
@@ -16,7 +16,7 @@ from regretlab.reference.problems.table import Table
 from regretlab.verify.audits.logs import WeightLog
 
 
-def comparator(file: str, series: Series, read: Reader) -> list[str] | Table:
+def comparator(file: str, series: FileSeries, read: Reader) -> list[str] | Table:
     """A path, as a column of experts' names, or else a table of masses."""
     experts = series.problem.cells.names
     header, rows = matched(file, series, series.problem.first_scored_rows, read)
@@ -37,7 +37,7 @@ def comparator(file: str, series: Series, read: Reader) -> list[str] | Table:
     return Table.of([[row[j] for j in masses] for row in rows], [names[j] for j in masses])
 
 
-def discount(text: str, series: Series, read: Reader) -> Any:
+def discount(text: str, series: FileSeries, read: Reader) -> Any:
     """A rate, or a file's last column of numbers."""
     if _is_number(text):
         return text
@@ -51,7 +51,7 @@ def _spelled_as(experts: tuple[str, ...], names: Sequence[str]) -> tuple[str, ..
     return tuple(name if (place := places.get(name)) is None else experts[place] for name in names)
 
 
-def weight_log(file: str, series: Series, read: Reader) -> WeightLog:
+def weight_log(file: str, series: FileSeries, read: Reader) -> WeightLog:
     header, rows = matched(file, series, None, read)
     cells = np.array(
         [[cell if cell.lower() not in ("", "na", "nan") else None for cell in row] for row in rows], object

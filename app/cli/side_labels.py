@@ -6,12 +6,12 @@ from collections.abc import Callable
 import numpy as np
 
 from regretlab import tables
-from regretlab.cli.series import Series
-from regretlab.reference.datasets.dates import DAY, is_date
-from regretlab.reference.datasets.labels import Timing, codes_of, holds
-from regretlab.reference.datasets.timeline import Timeline
+from regretlab.cli.series import FileSeries
 from regretlab.reference.errors import InputError
 from regretlab.reference.problems.shapes import Array
+from regretlab.reference.tabular.dates import DAY, is_date
+from regretlab.reference.tabular.labels import Timing, codes_of, holds
+from regretlab.reference.tabular.timeline import Timeline
 from regretlab.tables.names import series_name
 from regretlab.tables.notation import is_number
 
@@ -20,7 +20,7 @@ Reader = Callable[[str], tuple[tuple[str, ...] | None, list[list[str]]]]
 
 
 def matched(
-    file: str, series: Series, rounds: Array | None, read: Reader
+    file: str, series: FileSeries, rounds: Array | None, read: Reader
 ) -> tuple[tuple[str, ...] | None, list[list[str]]]:
     """The file's rows for the series' rows or, given the first of each, for its rounds. Labels are taken out."""
     (header, rows), table = read(file), series.timeline
@@ -60,7 +60,7 @@ def matched(
     return header and tuple(names[j] for j in kept), [[rows[place][j] for j in kept] for place in places]
 
 
-def _by_position(file: str, rows: list[list[str]], series: Series, is_by_row: bool) -> list[list[str]]:
+def _by_position(file: str, rows: list[list[str]], series: FileSeries, is_by_row: bool) -> list[list[str]]:
     lines = series.timeline.lines
     if np.any(np.diff(lines) < 0):
         raise InputError(

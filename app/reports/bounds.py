@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import sympy
 
-from regretlab.reference.arithmetic.numbers import BALLS
+from regretlab.reference.arithmetic.number_systems import BALLS
 from regretlab.reference.arithmetic.precision import working_precision
 from regretlab.reference.claims import Bound, Claim, Evidence
 from regretlab.reference.comparators.comparator import Comparator

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from regretlab.reference.arithmetic.enclosure import Enclosure
-from regretlab.reference.arithmetic.numbers import BALLS
+from regretlab.reference.arithmetic.number_systems import BALLS
 from regretlab.reference.arithmetic.precision import working_precision
 from regretlab.reference.comparators.comparator import Comparator
 from regretlab.reference.problems.problem import Problem

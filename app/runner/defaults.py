@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from regretlab.fast.engine.charging import fed_ranges
+from regretlab.fast.engine.forecast_losses import fed_ranges
 from regretlab.fast.saving import settings_in
 from regretlab.reference.comparators.budget import Budget, Target
 from regretlab.reference.errors import InputError

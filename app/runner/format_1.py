@@ -15,10 +15,10 @@ from typing import Any
 
 import numpy as np
 
-from regretlab.reference.datasets import dates
-from regretlab.reference.datasets.timeline import Timeline
 from regretlab.reference.problems.shapes import Array
-from regretlab.runner.series import Checkpoint
+from regretlab.reference.tabular import dates
+from regretlab.reference.tabular.timeline import Timeline
+from regretlab.runner.checkpoints import Checkpoint
 from regretlab.tables.names import series_name
 
 # The digest of a row's label, its place in time, and the digests of its forecasts and outcome.

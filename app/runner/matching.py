@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regretlab.reference.datasets.dates import HOUR
-from regretlab.reference.datasets.labels import holds_dates, numbers_in
-from regretlab.reference.datasets.timeline import Timeline
 from regretlab.reference.errors import InputError
 from regretlab.reference.problems.shapes import Array
+from regretlab.reference.tabular.dates import HOUR
+from regretlab.reference.tabular.labels import holds_dates, numbers_in
+from regretlab.reference.tabular.timeline import Timeline
 
 UNSEEN = -1
 _RARE_COUNT = 1000

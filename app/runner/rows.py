@@ -7,12 +7,12 @@ from typing import Any, Protocol
 import numpy as np
 
 from regretlab import tables
-from regretlab.fast.engine.charging import Charging
-from regretlab.reference.datasets.labels import is_counter, numbers_in, sample_of
-from regretlab.reference.datasets.timeline import Timeline
+from regretlab.fast.engine.forecast_losses import Charging
 from regretlab.reference.errors import InputError
 from regretlab.reference.problems.portfolios import last_priced
 from regretlab.reference.problems.shapes import Array
+from regretlab.reference.tabular.labels import is_counter, numbers_in, sample_of
+from regretlab.reference.tabular.timeline import Timeline
 from regretlab.tables.names import listed, match_names
 from regretlab.tables.notation import is_missing, is_number
 from regretlab.tables.sources import Source

@@ -9,20 +9,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regretlab.fast.engine.charging import Row
 from regretlab.fast.engine.combining import require_fed_losses
+from regretlab.fast.engine.forecast_losses import RowResult
 from regretlab.fast.streaming import Forecaster
-from regretlab.reference.datasets.horizons import require_known
-from regretlab.reference.datasets.labels import Timing
-from regretlab.reference.datasets.timeline import Timeline
 from regretlab.reference.problems.shapes import Array
 from regretlab.reference.protocol.algorithm import Algorithm
+from regretlab.reference.tabular.horizons import require_known
+from regretlab.reference.tabular.labels import Timing
+from regretlab.reference.tabular.timeline import Timeline
 from regretlab.runner import window
+from regretlab.runner.checkpoints import Checkpoint, NextRows, play
 from regretlab.runner.format_1 import Fingerprints
 from regretlab.runner.results import Played, Skipped, Summary, WildCell
 from regretlab.runner.rows import Columns, InputRows, Reading, charging_of, timing_of
 from regretlab.runner.scoring import Totals, wild_cells
-from regretlab.runner.series import Checkpoint, NextRows, play
 from regretlab.runner.window import Arrival, Window
 
 _MOST_LISTED = 20
@@ -94,7 +94,7 @@ class Runner:
             ],
             self.reading,
         )
-        out = Row(np.empty(len(batch)), np.empty(len(batch)), np.empty(batch.cells.shape))
+        out = RowResult(np.empty(len(batch)), np.empty(len(batch)), np.empty(batch.cells.shape))
         cells, outcomes, names = np.empty(batch.cells.shape), np.empty(len(batch)), np.full(len(batch), None)
         for part, head, tail in zip(parts, heads, tails, strict=True):
             self.series[part.name] = self.series[part.name]._replace(checkpoint=head.end)

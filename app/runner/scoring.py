@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regretlab.reference.datasets import plausibility
 from regretlab.reference.problems.shapes import Array
+from regretlab.reference.tabular import plausibility
 from regretlab.runner.results import Score, WildCell
 from regretlab.runner.rows import are_scored
 

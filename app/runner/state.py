@@ -14,16 +14,16 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from regretlab.fast.streaming import Forecaster
-from regretlab.reference.datasets.dates import ORDERS
 from regretlab.reference.errors import InputError
 from regretlab.reference.problems.shapes import Array
 from regretlab.reference.protocol.algorithm import Algorithm
 from regretlab.reference.support.files import clear_drafts, copy_access, replacing
 from regretlab.reference.support.stored_json import Json, plain_json, require_sealed, sealed, validated
+from regretlab.reference.tabular.dates import ORDERS
 from regretlab.runner import format_1
+from regretlab.runner.checkpoints import Checkpoint
 from regretlab.runner.rows import Columns
 from regretlab.runner.runner import Runner, Series
-from regretlab.runner.series import Checkpoint
 from regretlab.runner.window import Window
 
 KIND, FORMAT = "regretlab-run", 2

@@ -11,17 +11,17 @@ from typing import Any
 import numpy as np
 
 from regretlab import fast
-from regretlab.fast.engine.charging import fed_ranges
+from regretlab.fast.engine.forecast_losses import fed_ranges
 from regretlab.reference import limits
 from regretlab.reference.algorithms.auto import Auto
 from regretlab.reference.comparators.budget import Budget, Target
-from regretlab.reference.datasets.horizons import require_known
-from regretlab.reference.datasets.timeline import Timeline
 from regretlab.reference.errors import InputError
 from regretlab.reference.problems import rounds
 from regretlab.reference.problems.shapes import Array
 from regretlab.reference.protocol.algorithm import Algorithm
 from regretlab.reference.protocol.family import Family
+from regretlab.reference.tabular.horizons import require_known
+from regretlab.reference.tabular.timeline import Timeline
 from regretlab.runner.grids import grid_over
 from regretlab.runner.results import Score
 from regretlab.runner.rows import (

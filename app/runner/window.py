@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regretlab.reference.datasets.labels import Labels
-from regretlab.reference.datasets.timeline import Timeline
 from regretlab.reference.problems.shapes import Array
+from regretlab.reference.tabular.labels import Labels
+from regretlab.reference.tabular.timeline import Timeline
 from regretlab.runner.matching import UNSEEN, Side, match, require_same_rows
 from regretlab.runner.rows import are_scored
 

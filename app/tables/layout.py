@@ -6,8 +6,8 @@ from itertools import chain, islice
 from statistics import median_low
 from typing import NamedTuple
 
-from regretlab.reference.datasets.dates import day_of
 from regretlab.reference.errors import InputError
+from regretlab.reference.tabular.dates import day_of
 from regretlab.tables.model import Selection
 from regretlab.tables.names import match_name, names_label
 from regretlab.tables.notation import is_missing, is_number

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from regretlab.reference.datasets.labels import Labels, Timing
-from regretlab.reference.datasets.timeline import Timeline
 from regretlab.reference.problems.shapes import Array
 from regretlab.reference.problems.table import Table
+from regretlab.reference.tabular.labels import Labels, Timing
+from regretlab.reference.tabular.timeline import Timeline
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from regretlab.reference.datasets.counters import names_counter
 from regretlab.reference.errors import InputError
+from regretlab.reference.tabular.counters import names_counter
 from regretlab.tables.sheet import quoted
 
 _NAMES_LISTED = 12

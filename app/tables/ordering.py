@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regretlab.reference.datasets.labels import Labels, Timing
-from regretlab.reference.datasets.timeline import Timeline
 from regretlab.reference.errors import InputError
 from regretlab.reference.problems.shapes import Array
 from regretlab.reference.support.wording import count, listed
+from regretlab.reference.tabular.labels import Labels, Timing
+from regretlab.reference.tabular.timeline import Timeline
 from regretlab.tables.model import Chunk
 from regretlab.tables.sheet import cell_error
 

@@ -7,10 +7,10 @@ from itertools import chain
 import numpy as np
 
 from regretlab.reference import limits
-from regretlab.reference.datasets.dates import day_of
-from regretlab.reference.datasets.labels import Labels
 from regretlab.reference.errors import InputError
 from regretlab.reference.problems.table import Table
+from regretlab.reference.tabular.dates import day_of
+from regretlab.reference.tabular.labels import Labels
 from regretlab.tables.model import Chunk, Dataset, Selection
 from regretlab.tables.names import series_name
 from regretlab.tables.notation import Notation, is_number

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from regretlab.reference.datasets import dates
-from regretlab.reference.datasets.columns import find_labels
-from regretlab.reference.datasets.labels import Timing, holds_dates
 from regretlab.reference.errors import InputError
 from regretlab.reference.problems import shapes
+from regretlab.reference.tabular import dates
+from regretlab.reference.tabular.columns import find_labels
+from regretlab.reference.tabular.labels import Timing, holds_dates
 from regretlab.tables.model import Selection
 from regretlab.tables.names import find_column, listed, match_name, match_names, names_label
 from regretlab.tables.notation import Notation, all_plain, is_missing, is_number, is_truth

@@ -2,8 +2,8 @@
 
 from functools import cache
 
+from regretlab.fast.engine.any_algorithm import AnyAlgorithm
 from regretlab.fast.engine.rule import Rule
-from regretlab.fast.engine.three_methods import ThreeMethods
 from regretlab.reference.errors import InputError
 from regretlab.reference.protocol.algorithm import Algorithm
 from regretlab.reference.support.discovery import members
@@ -21,4 +21,4 @@ def rule_for(algorithm: Algorithm) -> Rule:
             f"expected an algorithm with its parameters, such as Hedge(eta=1), not {algorithm!r}"
         )
     twins = (_twins()[kind] for kind in algorithm.kinds() if kind in _twins())
-    return next(twins, ThreeMethods).of(algorithm)
+    return next(twins, AnyAlgorithm).of(algorithm)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regretlab.fast.engine.rule import Parameters, Rule, State
-from regretlab.fast.engine.spaces import Array, Mass, Space
+from regretlab.fast.engine.weight_spaces import Array, Mass, Space
 from regretlab.reference.algorithms import auto
 
 _SETTLES = np.arange(auto.LEARNERS) < len(auto.SETTLING_RATES)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from regretlab.fast.engine.rule import Parameters, Rule, State, share
-from regretlab.fast.engine.spaces import Mass, Space
+from regretlab.fast.engine.weight_spaces import Mass, Space
 
 
 @dataclass(frozen=True)

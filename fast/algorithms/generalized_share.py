@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from regretlab.fast.engine.any_algorithm import in_floats
 from regretlab.fast.engine.float_operations import FloatOperations
 from regretlab.fast.engine.rule import Parameters, Rule, State, share, with_row
-from regretlab.fast.engine.spaces import Array, Mass, Space
-from regretlab.fast.engine.three_methods import in_floats
+from regretlab.fast.engine.weight_spaces import Array, Mass, Space
 from regretlab.reference.algorithms.algorithm_1 import Step
 from regretlab.reference.errors import InputError
 from regretlab.reference.protocol.algorithm import Algorithm

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import jax.numpy as jnp
 
 from regretlab.fast.engine.rule import Parameters, Rule, State
-from regretlab.fast.engine.spaces import Array, Mass, Space
+from regretlab.fast.engine.weight_spaces import Array, Mass, Space
 
 
 @dataclass(frozen=True)
 class Hedge(Rule):
     name = "hedge"
+    rates = frozenset({"eta", "epsilon"})
     broadcasts = is_linear = True
 
     def replaced(self, parameters: Parameters, given: Parameters) -> Parameters:

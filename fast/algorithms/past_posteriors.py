@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from regretlab.fast.engine.rule import Parameters, Rule, State, share, with_row
-from regretlab.fast.engine.spaces import Array, Mass, Space
+from regretlab.fast.engine.weight_spaces import Array, Mass, Space
 
 
 @dataclass(frozen=True)

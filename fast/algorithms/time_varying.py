@@ -8,9 +8,10 @@ import numpy as np
 
 from regretlab.fast.engine.float_operations import function_of
 from regretlab.fast.engine.rule import Parameters, Rule, State, as_float, share
-from regretlab.fast.engine.spaces import Array, Mass, Space
-from regretlab.reference.algorithms.time_varying import require_listed, require_schedules
+from regretlab.fast.engine.weight_spaces import Array, Mass, Space
+from regretlab.reference.algorithms.time_varying import require_schedules
 from regretlab.reference.protocol.algorithm import Algorithm
+from regretlab.reference.protocol.parameters import require_listed
 
 # A formula that is constant on paper can wobble by a few rounding errors.
 _WOBBLE = 1e-14

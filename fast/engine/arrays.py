@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from regretlab.fast.engine.spaces import Array
+from regretlab.fast.engine.weight_spaces import Array
 from regretlab.reference.errors import InputError
 from regretlab.reference.problems import shapes
 from regretlab.reference.problems.table import Table

@@ -7,11 +7,11 @@ import jax
 import numpy as np
 
 from regretlab.fast.algorithms import rule_for
-from regretlab.fast.engine.charging import Charging, Row
+from regretlab.fast.engine.chunks import drive
+from regretlab.fast.engine.forecast_losses import Charging, RowResult
 from regretlab.fast.engine.loops import SERIES, Loop, Position, Rows
 from regretlab.fast.engine.rule import Parameters, Rule, State
-from regretlab.fast.engine.spaces import Array, Logs, Space
-from regretlab.fast.engine.stretches import drive
+from regretlab.fast.engine.weight_spaces import Array, Logs, Space
 from regretlab.reference import limits
 from regretlab.reference.errors import InputError
 from regretlab.reference.protocol.algorithm import Algorithm
@@ -49,7 +49,7 @@ def with_parameters(algorithm: Algorithm, rows: Rows, rounds: Array) -> tuple[Ro
 
 def advance(
     algorithm: Algorithm, charging: Charging, position: Position, rows: Rows, shows_held: bool = False
-) -> tuple[Position, Row]:
+) -> tuple[Position, RowResult]:
     """Take a batch of series, each from its own position in the rule's safe space, through these rows.
 
     The series are the first axis of `rows` and the last of `position`. How the rows are split among
@@ -59,9 +59,11 @@ def advance(
     rows, constants = with_parameters(algorithm, rows, rounds)
     if rule.keeps_history:
         position = position._replace(state=_with_room(rule, position.state, int(rounds.max())))
-    result = Row(np.empty(rows.outcomes.shape), np.empty(rows.outcomes.shape), np.empty(rows.cells.shape))
+    result = RowResult(
+        np.empty(rows.outcomes.shape), np.empty(rows.outcomes.shape), np.empty(rows.cells.shape)
+    )
     position = drive_series(
-        Loop(rule, rule.safe_space, charging, frozenset(Row._fields), shows_held=shows_held),
+        Loop(rule, rule.safe_space, charging, frozenset(RowResult._fields), shows_held=shows_held),
         position,
         rows,
         constants,
@@ -78,7 +80,7 @@ def first_failure(failed: Array, rounds: Array) -> int:
     return int(np.where(failed, rounds, rounds.max() + 1).min())
 
 
-def drive_series(loop: Loop, position: Position, rows: Rows, constants: Parameters, out: Row) -> Any:
+def drive_series(loop: Loop, position: Position, rows: Rows, constants: Parameters, out: RowResult) -> Any:
     """`drive` for a batch. XLA compiles one series to better code without the axis."""
     if len(rows.cells) > 1:
         return drive(replace(loop, lanes=SERIES), position, rows, constants, out)

@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from regretlab.fast.engine.charging import Charging, Row, among_the_awake
-from regretlab.fast.engine.spaces import Array, Logarithm, Logs
+from regretlab.fast.engine.forecast_losses import Charging, RowResult, among_the_awake
+from regretlab.fast.engine.weight_spaces import Array, Logarithm, Logs
 
 _LOGS = Logs(np)
 
 
-def played_late(charging: Charging, log_weights: Array, prior: Array, cells: Array, outcomes: Array) -> Row:
+def played_late(
+    charging: Charging, log_weights: Array, prior: Array, cells: Array, outcomes: Array
+) -> RowResult:
     """One series' rows under these weights, which have a row for each."""
     awake = ~np.isnan(cells)
     with np.errstate(all="ignore"):
@@ -16,7 +18,7 @@ def played_late(charging: Charging, log_weights: Array, prior: Array, cells: Arr
         anchors = np.take_along_axis(cells, weights.argmax(axis=1)[:, None], axis=1)
         predictions = anchors[:, 0] + (weights * np.where(awake, cells - anchors, 0)).sum(axis=1)
         losses = charging.functions(np)[0](predictions, outcomes)
-    return Row(predictions, np.where(np.isnan(predictions + outcomes), np.nan, losses), weights)
+    return RowResult(predictions, np.where(np.isnan(predictions + outcomes), np.nan, losses), weights)
 
 
 def lagged(earlier: Array, held: Array, opens: Array, delay: int) -> tuple[Array, Array]:

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 import sympy
 
-from regretlab.fast.engine.spaces import Array
+from regretlab.fast.engine.weight_spaces import Array
 from regretlab.reference.arithmetic.exact import fraction
 from regretlab.reference.symbols import symbol
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from regretlab.fast.engine.loops import Position
 from regretlab.fast.engine.rule import Parameters, Rule, State
-from regretlab.fast.engine.spaces import Array, Logarithm
+from regretlab.fast.engine.weight_spaces import Array, Logarithm
 
 
 def with_newcomers(

@@ -1,4 +1,4 @@
-"""The compiled loop over a stretch of rows, for one run or for many side by side in lanes."""
+"""The compiled loop over a chunk of rows, for one run or for many side by side in lanes."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,9 +9,9 @@ import jax
 import jax.numpy as jnp
 
 from regretlab.fast.engine import compiling
-from regretlab.fast.engine.charging import Charging, Row, charges, combined, on_the_awake
+from regretlab.fast.engine.forecast_losses import Charging, RowResult, charges, combined, on_the_awake
 from regretlab.fast.engine.rule import Parameters, Rule, State
-from regretlab.fast.engine.spaces import PLAIN, Array, Mass, Space
+from regretlab.fast.engine.weight_spaces import PLAIN, Array, Mass, Space
 
 
 class Position(NamedTuple):
@@ -58,7 +58,7 @@ class Lanes(NamedTuple):
         return Rows(shared, shared, shared, varying), own
 
 
-# Past this many cells, moving a stretch to the device once for both calls pays for the extra call.
+# Past this many cells, moving a chunk to the device once for both calls pays for the extra call.
 _WORTH_ONE_COPY = 2**14
 SERIES = (Lanes(rows=True),)
 
@@ -70,13 +70,13 @@ class Loop:
     rule: Rule
     space: Space
     charging: Charging | None
-    # The fields of `Row` to return for each row. With none, the losses are summed.
+    # The fields of `RowResult` to return for each row. With none, the losses are summed.
     keep: frozenset[str]
     lanes: tuple[Lanes, ...] = ()
     # Whether a row's `weights` are the logarithms of those that the state holds, in place of those played.
     shows_held: bool = False
 
-    def __call__(self, carry: Carry, rows: Rows, constants: Parameters) -> tuple[Carry, Row]:
+    def __call__(self, carry: Carry, rows: Rows, constants: Parameters) -> tuple[Carry, RowResult]:
         """A batch's rows and results have the series first, as users hold them."""
         decay, scan = _compiled(self)
         if self.lanes == SERIES:
@@ -92,7 +92,7 @@ class Loop:
         return self.space != self.rule.safe_space
 
     def _decays(self, rows: Rows, constants: Parameters) -> Mass:
-        """The exponentials need no state, so they are taken for the whole stretch at once."""
+        """The exponentials need no state, so they are taken for the whole chunk at once."""
 
         def of_run(rows: Rows, constants: Parameters) -> Mass:
             return jax.vmap(lambda row: self._decay(*self._aligned(row, constants)))(rows)
@@ -126,14 +126,14 @@ class Loop:
     def _decay(self, row: Rows, constants: Parameters) -> Mass:
         return self.rule.decay(self.space, row.cells, {**constants, **row.varying})
 
-    def _scan(self, carry: Carry, rows: Rows, decays: Mass, constants: Parameters) -> tuple[Carry, Row]:
+    def _scan(self, carry: Carry, rows: Rows, decays: Mass, constants: Parameters) -> tuple[Carry, RowResult]:
         step = self._step
         for each in () if self._broadcasts else self.lanes:
             row_axes, own_axes = each.axes(rows, constants)
             step = jax.vmap(step, (-1, row_axes, -1 if each in self._decay_lanes else None, own_axes), -1)
         return jax.lax.scan(lambda carry, row: step(carry, *row, constants), carry, (rows, decays))
 
-    def _step(self, carry: Carry, row: Rows, decay: Mass, constants: Parameters) -> tuple[Carry, Row]:
+    def _step(self, carry: Carry, row: Rows, decay: Mass, constants: Parameters) -> tuple[Carry, RowResult]:
         row, constants = self._aligned(row, constants)
         parameters, before = {**constants, **row.varying}, carry.position
         if self.charging:
@@ -142,19 +142,22 @@ class Loop:
             position = before._replace(state=self.rule.step(self.space, before.state, decay, parameters))
             played = self.space.played(before.state.weights)
             suffered = played * row.cells
-            if not self.keep and self.rule.safe_space == PLAIN:  # it may fail on the zeros that pad a stretch
+            if not self.keep and self.rule.safe_space == PLAIN:  # it may fail on the zeros that pad a chunk
                 suffered = jnp.where(row.cells == 0, 0, suffered)
-            result = Row(None, suffered.sum(axis=0), played)
+            result = RowResult(None, suffered.sum(axis=0), played)
         lowest = jnp.minimum(carry.lowest, before.state.weights) if self.may_underflow else carry.lowest
         total = carry.total_loss
         if not self.keep:
             total += result.loss if self.charging is None else jnp.where(row.scored, result.loss, 0)
-        kept = (value if name in self.keep else None for name, value in zip(Row._fields, result, strict=True))
-        return Carry(position, lowest, total), Row(*kept)
+        kept = (
+            value if name in self.keep else None
+            for name, value in zip(RowResult._fields, result, strict=True)
+        )
+        return Carry(position, lowest, total), RowResult(*kept)
 
     def _forecast(
         self, charging: Charging, before: Position, row: Rows, parameters: Parameters
-    ) -> tuple[Position, Row]:
+    ) -> tuple[Position, RowResult]:
         """Predict one row and, if it closes a block that has a scored row, learn from that block."""
         state, pending, pending_rows = before
         played, awake_cells = on_the_awake(
@@ -173,7 +176,7 @@ class Loop:
         closed = Position(learned, jnp.zeros_like(pending), jnp.zeros_like(pending_rows))
         learns = partial(jnp.where, row.closes & (pending_rows > 0))
         loss = jnp.where(scored, functions[0](prediction, row.outcomes), jnp.nan)
-        return jax.tree.map(learns, closed, Position(state, pending, pending_rows)), Row(
+        return jax.tree.map(learns, closed, Position(state, pending, pending_rows)), RowResult(
             prediction, loss, self.space.logarithms(state.weights) if self.shows_held else played
         )
 

@@ -10,16 +10,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from regretlab.fast.engine.charging import Row
+from regretlab.fast.engine.chunks import in_lanes
 from regretlab.fast.engine.combining import drive_series, start
+from regretlab.fast.engine.forecast_losses import RowResult
 from regretlab.fast.engine.isolation import isolated
 from regretlab.fast.engine.loops import Loop, Rows
 from regretlab.fast.engine.rule import Parameters, Rule, State
-from regretlab.fast.engine.spaces import LOGS, Array, Logarithm
-from regretlab.fast.engine.stretches import in_lanes
+from regretlab.fast.engine.weight_spaces import LOGS, Array, Logarithm
 
 
-def run_in_segments(rule: Rule, prior: Array, rows: Rows, constants: Parameters, out: Row) -> None:
+def run_in_segments(rule: Rule, prior: Array, rows: Rows, constants: Parameters, out: RowResult) -> None:
     _, count, experts = rows.cells.shape
     length = 1 << (count.bit_length() + 1) // 2
     segments = count // length + 1  # with room for the weights after the last round

@@ -12,7 +12,7 @@ from typing import Any, ClassVar, NamedTuple
 import jax
 import numpy as np
 
-from regretlab.fast.engine.spaces import LOGS, Array, Mass, Space
+from regretlab.fast.engine.weight_spaces import LOGS, Array, Mass, Space
 from regretlab.reference.errors import InputError
 from regretlab.reference.formulas.algebra import to_float
 from regretlab.reference.protocol.algorithm import Algorithm
@@ -37,7 +37,7 @@ class Rule:
 
     name: ClassVar[str]
     # The parameters that `decay` can depend on.
-    rates: ClassVar[frozenset[str]] = frozenset({"eta", "epsilon"})
+    rates: ClassVar[frozenset[str]] = frozenset({"eta"})
     # Whether a step is only elementwise operations, reductions and loops, which XLA can compile as a whole.
     is_simple: ClassVar[bool] = True
     # Whether, besides, it takes further axes of lanes after the experts.

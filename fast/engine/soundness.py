@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regretlab.fast.engine.spaces import Array, smallest_safe_weight
+from regretlab.fast.engine.weight_spaces import Array, smallest_safe_weight
 from regretlab.reference.errors import InputError
 from regretlab.reference.protocol.algorithm import Algorithm
 from regretlab.reference.protocol.mistakes import FloatRangeError, bad_weights
@@ -23,7 +23,7 @@ _UNMARKED = -1
 _ROUNDINGS = 16
 
 
-class Fault(IntEnum):
+class Breakdown(IntEnum):
     NONE = 0
     NEGATIVE = 1
     NAN = 2
@@ -32,7 +32,7 @@ class Fault(IntEnum):
 
 
 class Watch(NamedTuple):
-    # The first `Fault`, and the round whose weights had it.
+    # The first `Breakdown`, and the round whose weights had it.
     fault: Array
     round: Array
     # By expert: how much more it has lost than the learner since it last kept up; and that when its weight vanished.
@@ -49,13 +49,13 @@ class Watch(NamedTuple):
         if not faults.any():
             return None
         lane = np.where(faults > 0, rounds, np.inf).argmin()
-        fault, t = Fault(int(faults[lane])), int(rounds[lane])
-        if fault is Fault.NEGATIVE:
+        fault, t = Breakdown(int(faults[lane])), int(rounds[lane])
+        if fault is Breakdown.NEGATIVE:
             return bad_weights(algorithm, "a negative weight", t)
         what = {
-            Fault.NAN: "has a weight of NaN, from a mistake or from overflow,",
-            Fault.INFINITE: "has an infinite weight, from a division by zero or from overflow,",
-            Fault.UNDERFLOW: "lacks a weight that it has lost to underflow",
+            Breakdown.NAN: "has a weight of NaN, from a mistake or from overflow,",
+            Breakdown.INFINITE: "has an infinite weight, from a division by zero or from overflow,",
+            Breakdown.UNDERFLOW: "lacks a weight that it has lost to underflow",
         }[fault]
         return FloatRangeError(
             f"in floats, {algorithm.label} {what} in round {t}{defining_line(algorithm.weights_source)}. "
@@ -85,10 +85,10 @@ def watched(
     is_missed = (is_zero & (watch.deficit < still_negligible * mark)).any()
     all_vanish = xp.where(top > 0, top < floats.tiny / floats.eps, is_tiny.any() | (least_power[1] < safe))
 
-    fault = xp.where(is_missed | all_vanish, int(Fault.UNDERFLOW), 0)
-    fault = xp.where(raw.min() < -_ROUNDINGS * floats.eps * top, int(Fault.NEGATIVE), fault)
-    fault = xp.where(xp.isinf(raw).any(), int(Fault.INFINITE), fault)
-    fault = xp.where(xp.isnan(raw).any(), int(Fault.NAN), fault)
+    fault = xp.where(is_missed | all_vanish, int(Breakdown.UNDERFLOW), 0)
+    fault = xp.where(raw.min() < -_ROUNDINGS * floats.eps * top, int(Breakdown.NEGATIVE), fault)
+    fault = xp.where(xp.isinf(raw).any(), int(Breakdown.INFINITE), fault)
+    fault = xp.where(xp.isnan(raw).any(), int(Breakdown.NAN), fault)
     is_first = (watch.fault == 0) & (fault > 0)
     first = (xp.where(is_first, *pair).astype(raw.dtype) for pair in ((fault, watch.fault), (t, watch.round)))
     watch = Watch(next(first), next(first), watch.deficit, mark.astype(raw.dtype))

@@ -22,7 +22,7 @@ from regretlab.reference.protocol.parameters import UNIT, Unit, parameter
 
 
 class FixedShare(ShareAlgorithm):
-    """A share alpha of the weight is spread over all experts in each round."""
+    """A share alpha of the weight is spread over all experts in each round. The uniform prior is the paper's 1/d."""
 
     name = "fixed-share"
     alpha = parameter("0 <= alpha <= 1", unit=Unit.SHARE)

@@ -15,7 +15,7 @@ from regretlab.reference.algorithms.algorithm_1 import (
     Step,
 )
 from regretlab.reference.algorithms.shared_weights import SharedWeights, update_11
-from regretlab.reference.arithmetic.numbers import Numbers
+from regretlab.reference.arithmetic.number_systems import Numbers
 from regretlab.reference.arithmetic.operations import Operations
 from regretlab.reference.comparators.budget import Target
 from regretlab.reference.errors import InputError

@@ -14,7 +14,7 @@ from regretlab.reference.algorithms.algorithm_1 import (
     ShareState,
     Step,
 )
-from regretlab.reference.arithmetic.numbers import Numbers
+from regretlab.reference.arithmetic.number_systems import Numbers
 from regretlab.reference.arithmetic.operations import Operations, Vector
 from regretlab.reference.comparators.budget import Target
 from regretlab.reference.problems.shapes import Array

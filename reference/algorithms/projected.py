@@ -13,7 +13,7 @@ from regretlab.reference.algorithms.algorithm_1 import (
     ShareAlgorithm,
     Step,
 )
-from regretlab.reference.arithmetic.numbers import Numbers
+from regretlab.reference.arithmetic.number_systems import Numbers
 from regretlab.reference.arithmetic.operations import Scalar, Vector
 from regretlab.reference.comparators.budget import Target
 from regretlab.reference.formulas import algebra

@@ -13,7 +13,7 @@ from regretlab.reference.algorithms.algorithm_1 import (
     ShareState,
     Step,
 )
-from regretlab.reference.arithmetic.numbers import BALLS
+from regretlab.reference.arithmetic.number_systems import BALLS
 from regretlab.reference.arithmetic.operations import Operations, Vector
 from regretlab.reference.arithmetic.precision import working_precision
 from regretlab.reference.comparators.budget import Target
@@ -21,7 +21,7 @@ from regretlab.reference.errors import InputError
 from regretlab.reference.formulas import algebra
 from regretlab.reference.formulas.evaluation import at_rounds, evaluate
 from regretlab.reference.problems.shapes import Array
-from regretlab.reference.protocol.parameters import Unit, schedule
+from regretlab.reference.protocol.parameters import Unit, require_listed, schedule
 from regretlab.reference.symbols import letters_of
 
 _CHECKING_BITS = 256
@@ -39,12 +39,12 @@ class TimeVarying(ShareAlgorithm):
     hooks: ClassVar = {name: kept for name, kept in ShareAlgorithm.hooks.items() if name != "decay"}
 
     def update(self, ops: Operations, state: ShareState, p: Vector, loss: Vector) -> ShareState:
-        eta, t = self.eta, state.t
+        eta, t = self.eta, state.t  # with eta[0] = eta[1]
         tempered = p if eta[t] is eta[t - 1] else ops.power(p, eta[t] / eta[t - 1])
         return self.shared(ops, state, tempered * ops.exp(loss * -eta[t]))
 
     def mixing(self, ops: Operations, step: Step) -> Any:
-        alpha, prior, v = self.alpha[step.t - 1], step.prior, step.v
+        alpha, prior, v = self.alpha[step.t - 1], step.prior, step.v  # p_{t+1} uses alpha_t
         return alpha * prior + (1 - alpha) * v
 
     def tuning(self, target: Target, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -94,11 +94,6 @@ class TimeVarying(ShareAlgorithm):
             eta, alpha = self.sequences(BALLS, rounds, experts).values()
             finite = np.frompyfunc(lambda ball: ball.is_finite(), 1, 1)
             require_schedules(eta, alpha, (finite(eta) & finite(alpha)).astype(bool))
-
-
-def require_listed(name: str, values: tuple[Any, ...], rounds: int) -> None:
-    if rounds > len(values):
-        raise InputError(f"{name} lists {len(values)} values, but there are {rounds} rounds")
 
 
 def require_schedules(eta: Array, alpha: Array, finite: Array, first_round: int = 0) -> None:

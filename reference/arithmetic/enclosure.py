@@ -10,7 +10,7 @@ from typing import Any
 
 from flint import arb, fmpz
 
-from regretlab.reference.arithmetic.numbers import BALLS
+from regretlab.reference.arithmetic.number_systems import BALLS
 from regretlab.reference.arithmetic.precision import PrecisionLostError, current_bits, working_precision
 
 _GUARD_DIGITS = 2

@@ -14,7 +14,7 @@ from flint import arb, fmpq
 from regretlab.reference import limits
 from regretlab.reference.arithmetic.exact import ratio
 from regretlab.reference.arithmetic.logarithms import IrrationalError
-from regretlab.reference.arithmetic.numbers import RATIONALS, Numbers
+from regretlab.reference.arithmetic.number_systems import RATIONALS, Numbers
 from regretlab.reference.arithmetic.operations import Value
 from regretlab.reference.arithmetic.reals import NotFinite, Real, Reals
 from regretlab.reference.problems.shapes import Array

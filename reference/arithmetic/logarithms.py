@@ -22,7 +22,7 @@ def irrational(*_: Any) -> NoReturn:
 
 
 @dataclass(frozen=True)
-class Logarithm:
+class RationalLogarithm:
     """multiple * ln(base)."""
 
     base: fmpq
@@ -30,7 +30,9 @@ class Logarithm:
 
     def __mul__(self, other: Any) -> Any:
         return (
-            Logarithm(self.base, self.multiple * other) if isinstance(other, int | fmpq) else NotImplemented
+            RationalLogarithm(self.base, self.multiple * other)
+            if isinstance(other, int | fmpq)
+            else NotImplemented
         )
 
     __rmul__ = __mul__
@@ -38,12 +40,12 @@ class Logarithm:
     def __truediv__(self, other: Any) -> Any:
         return self * (1 / fmpq(other)) if isinstance(other, int | fmpq) else irrational()
 
-    def __neg__(self) -> Logarithm:
-        return Logarithm(self.base, -self.multiple)
+    def __neg__(self) -> RationalLogarithm:
+        return RationalLogarithm(self.base, -self.multiple)
 
-    def __add__(self, other: Any) -> Logarithm:
-        if isinstance(other, Logarithm) and other.base == self.base:
-            return Logarithm(self.base, self.multiple + other.multiple)
+    def __add__(self, other: Any) -> RationalLogarithm:
+        if isinstance(other, RationalLogarithm) and other.base == self.base:
+            return RationalLogarithm(self.base, self.multiple + other.multiple)
         return self if other == 0 else irrational()
 
     __radd__ = __add__
@@ -58,10 +60,10 @@ class Logarithm:
 
 
 def log(x: Any) -> Any:
-    return Logarithm(x, fmpq(1)) if isinstance(x, fmpq) and x > 0 else irrational()
+    return RationalLogarithm(x, fmpq(1)) if isinstance(x, fmpq) and x > 0 else irrational()
 
 
 def exp(x: Any) -> fmpq:
-    if isinstance(x, Logarithm) and x.multiple.q == 1:
+    if isinstance(x, RationalLogarithm) and x.multiple.q == 1:
         return x.base ** int(x.multiple.p)
     return fmpq(1) if x == 0 else irrational()

@@ -5,7 +5,7 @@ from typing import Any
 
 import sympy
 
-from regretlab.reference.arithmetic.numbers import Numbers
+from regretlab.reference.arithmetic.number_systems import Numbers
 from regretlab.reference.arithmetic.operations import Value
 from regretlab.reference.formulas.algebra import applied, sign
 

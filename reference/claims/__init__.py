@@ -1,8 +1,8 @@
 """The kinds of claim. The claims themselves are in `theorems`."""
 
 from regretlab.reference.claims.base import Claim, Status
+from regretlab.reference.claims.bound import Bound
 from regretlab.reference.claims.budgeted import BudgetedBound
-from regretlab.reference.claims.comparator_bound import Bound
 from regretlab.reference.claims.evidence import Evidence
 from regretlab.reference.claims.findings import Finding, Sides, Verdict
 from regretlab.reference.claims.round_inequality import RoundInequality

@@ -14,11 +14,11 @@ from itertools import repeat
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from regretlab.reference import limits
-from regretlab.reference.arithmetic.numbers import BALLS
+from regretlab.reference.arithmetic.number_systems import BALLS
 from regretlab.reference.claims.evidence import Evidence
 from regretlab.reference.claims.findings import Finding, Sides, least
-from regretlab.reference.comparators.paths import Stretch
-from regretlab.reference.comparators.switching import ExactSwitches, most_rewarding_path
+from regretlab.reference.comparators.best_paths import Stretch
+from regretlab.reference.comparators.exact_switches import ExactSwitches, most_rewarding_path
 from regretlab.reference.errors import UndefinedError
 from regretlab.reference.formulas.evaluation import is_infinite
 from regretlab.reference.formulas.intervals import Interval, may_hold, value_range
@@ -26,7 +26,7 @@ from regretlab.reference.support import progress
 from regretlab.reference.symbols import L
 
 if TYPE_CHECKING:
-    from regretlab.reference.claims.comparator_bound import Bound
+    from regretlab.reference.claims.bound import Bound
 
 _MOST_BOXES = 400
 # So many switches cost less than a pass that bounds the loss of all further ones.

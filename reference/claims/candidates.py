@@ -6,8 +6,8 @@ from fractions import Fraction
 from regretlab.reference.claims.evidence import Evidence
 from regretlab.reference.claims.findings import Stretches
 from regretlab.reference.comparators import regret
+from regretlab.reference.comparators.best_paths import Stretch, best_paths
 from regretlab.reference.comparators.comparator import Comparator
-from regretlab.reference.comparators.paths import Stretch, best_paths
 from regretlab.reference.limits import LimitError
 from regretlab.reference.problems.table import integers
 

@@ -9,11 +9,11 @@ from typing import Any
 import sympy
 from flint import arb
 
-from regretlab.reference.arithmetic.numbers import BALLS, Numbers
+from regretlab.reference.arithmetic.number_systems import BALLS, Numbers
+from regretlab.reference.comparators.best_paths import BestPaths
 from regretlab.reference.comparators.budget import Budget
 from regretlab.reference.comparators.comparator import Comparator
 from regretlab.reference.comparators.discount import Discount
-from regretlab.reference.comparators.paths import BestPaths
 from regretlab.reference.comparators.regret_grid import RegretGrid
 from regretlab.reference.errors import InputError, UndefinedError
 from regretlab.reference.formulas import algebra

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regretlab.reference.arithmetic.numbers import BALLS
-from regretlab.reference.comparators.paths import Stretch
+from regretlab.reference.arithmetic.number_systems import BALLS
+from regretlab.reference.comparators.best_paths import Stretch
 from regretlab.reference.formulas.evaluation import is_infinite
 
 # A comparator, as the stretches that it is the sum of, each with its mass.

@@ -9,14 +9,14 @@ import numpy as np
 import sympy
 from flint import arb
 
-from regretlab.reference.arithmetic.numbers import BALLS
+from regretlab.reference.arithmetic.number_systems import BALLS
 from regretlab.reference.claims.base import Claim
 from regretlab.reference.claims.evidence import Evidence
 from regretlab.reference.claims.findings import Finding, Sides
+from regretlab.reference.claims.linear_coefficients import linear_form
 from regretlab.reference.claims.notation import ROUND_LETTERS, as_formula
-from regretlab.reference.claims.prices import linear_form
+from regretlab.reference.comparators.best_paths import Stretch
 from regretlab.reference.comparators.comparator import Comparator
-from regretlab.reference.comparators.paths import Stretch
 from regretlab.reference.errors import InputError
 from regretlab.reference.formulas import algebra
 from regretlab.reference.formulas.evaluation import at_rounds, evaluate, extended_value, is_infinite, lift
@@ -102,7 +102,11 @@ class RoundInequality(Claim):
         mass = comparator.mass.numerators[rows, columns] * BALLS.number(comparator.mass.value(1))
         experts = np.array(comparator.experts)[columns]
         left, gap = (self._at(part, evidence, rows, experts) for part in self.reduced(evidence.algorithm))
-        return Sides(total := mass.dot(left), gap[0] if is_infinite(gap[0]) else total + mass.dot(gap))
+        if is_infinite(gap[0]):
+            return Sides(mass.dot(left), gap[0])
+        self._settle_ties(evidence, gap, rows)
+        spare = mass.dot(gap).nonnegative_part() if (gap >= 0).all() else mass.dot(gap)
+        return Sides(total := mass.dot(left), total + spare)
 
     def decide(self, evidence: Evidence) -> Finding:
         losses, (lower, gap) = evidence.losses, self.reduced(evidence.algorithm)

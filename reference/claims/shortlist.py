@@ -12,7 +12,7 @@ from regretlab.reference.claims.findings import Finding, Stretches, UnsettledErr
 from regretlab.reference.errors import UndefinedError
 
 if TYPE_CHECKING:
-    from regretlab.reference.claims.comparator_bound import Bound
+    from regretlab.reference.claims.bound import Bound
 
 
 @dataclass

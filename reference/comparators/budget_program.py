@@ -9,8 +9,8 @@ from math import lcm
 
 import numpy as np
 
+from regretlab.reference.comparators.best_paths import Stretch
 from regretlab.reference.comparators.budget import Budget
-from regretlab.reference.comparators.paths import Stretch
 from regretlab.reference.comparators.regret import best_interval
 from regretlab.reference.comparators.regret_grid import RegretGrid
 from regretlab.reference.problems.shapes import Array

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from regretlab.reference.arithmetic.numbers import BALLS
-from regretlab.reference.comparators.paths import Stretch
+from regretlab.reference.arithmetic.number_systems import BALLS
+from regretlab.reference.comparators.best_paths import Stretch
 from regretlab.reference.errors import InputError
 from regretlab.reference.problems.shapes import Array, default_names
 from regretlab.reference.problems.table import Table, integers

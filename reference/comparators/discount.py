@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from regretlab.reference.arithmetic.exact import fraction
-from regretlab.reference.arithmetic.numbers import BALLS
+from regretlab.reference.arithmetic.number_systems import BALLS
 from regretlab.reference.arithmetic.precision import working_precision
 from regretlab.reference.comparators.budget import Budget
 from regretlab.reference.errors import InputError

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from flint import arb
 
-from regretlab.reference.comparators.paths import Stretch
+from regretlab.reference.comparators.best_paths import Stretch
 from regretlab.reference.comparators.regret_grid import RegretGrid
 from regretlab.reference.problems.shapes import Array
 from regretlab.reference.problems.table import integers

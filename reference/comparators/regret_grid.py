@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from flint import arb
 
-from regretlab.reference.arithmetic.numbers import BALLS
+from regretlab.reference.arithmetic.number_systems import BALLS
 from regretlab.reference.arithmetic.precision import PrecisionLostError, current_bits
 from regretlab.reference.formulas.evaluation import lift
 from regretlab.reference.problems.shapes import Array

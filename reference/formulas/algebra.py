@@ -15,7 +15,7 @@ from flint import arb
 
 from regretlab.reference import limits
 from regretlab.reference.arithmetic.exact import ratio
-from regretlab.reference.arithmetic.numbers import BALLS
+from regretlab.reference.arithmetic.number_systems import BALLS
 from regretlab.reference.arithmetic.precision import working_precision
 from regretlab.reference.errors import InputError
 from regretlab.reference.formulas.evaluation import OPERATIONS, Values, extended_value, is_infinite, lift

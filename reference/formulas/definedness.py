@@ -8,7 +8,7 @@ import numpy as np
 import sympy
 from flint import arb
 
-from regretlab.reference.arithmetic.numbers import BALLS
+from regretlab.reference.arithmetic.number_systems import BALLS
 from regretlab.reference.arithmetic.precision import PrecisionLostError
 from regretlab.reference.errors import UndefinedError
 from regretlab.reference.formulas.evaluation import ROUNDS, Evaluation, Values, is_infinite

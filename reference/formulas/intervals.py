@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import sympy
 
-from regretlab.reference.arithmetic.numbers import BALLS
+from regretlab.reference.arithmetic.number_systems import BALLS
 from regretlab.reference.arithmetic.precision import PrecisionLostError
 from regretlab.reference.errors import UndefinedError
 from regretlab.reference.formulas.definedness import DefinedEvaluation

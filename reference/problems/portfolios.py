@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from regretlab.reference.arithmetic.precision import DEFAULT_DIGITS, bits_for
-from regretlab.reference.datasets.frames import arranged
 from regretlab.reference.errors import InputError
 from regretlab.reference.problems.loss_functions import choose_loss
 from regretlab.reference.problems.problem import SPARE_BITS, ranks
 from regretlab.reference.problems.shapes import Array
 from regretlab.reference.problems.table import Table
+from regretlab.reference.tabular.frames import arranged
 
 
 def last_priced(present: Array) -> Array:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from flint import arb
 
-from regretlab.reference.arithmetic.numbers import BALLS, RATIONALS, Numbers
+from regretlab.reference.arithmetic.number_systems import BALLS, RATIONALS, Numbers
 from regretlab.reference.arithmetic.operations import Value
 from regretlab.reference.arithmetic.precision import (
     DEFAULT_DIGITS,
@@ -19,8 +19,6 @@ from regretlab.reference.arithmetic.precision import (
     certify,
     working_precision,
 )
-from regretlab.reference.datasets.frames import arranged
-from regretlab.reference.datasets.row_labels import RowLabels
 from regretlab.reference.errors import InputError
 from regretlab.reference.formulas.evaluation import evaluate, extended_value
 from regretlab.reference.problems import rounds, shapes
@@ -28,6 +26,8 @@ from regretlab.reference.problems.loss_functions import LINEAR, Loss, choose_los
 from regretlab.reference.problems.shapes import Array
 from regretlab.reference.problems.table import Table, integers
 from regretlab.reference.support.caching import cached_property
+from regretlab.reference.tabular.frames import arranged
+from regretlab.reference.tabular.row_labels import RowLabels
 
 # Rounded values carry this many bits beyond the digits that results are certified to.
 SPARE_BITS = 92

@@ -183,3 +183,8 @@ def schedule(condition: str, *, default: Any = None, unit: str = Unit.NUMBER) ->
 def choice(default: str | bool, *others: str | bool) -> Any:
     """Declare a choice among words, or between False and True. The methods may branch on it."""
     return Parameter(default=default, choices=(default, *others))
+
+
+def require_listed(name: str, values: tuple[Any, ...], rounds: int) -> None:
+    if rounds > len(values):
+        raise InputError(f"{name} lists {len(values)} values, but there are {rounds} rounds")

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from flint import arb
 
-from regretlab.reference.arithmetic.numbers import BALLS
+from regretlab.reference.arithmetic.number_systems import BALLS
 from regretlab.reference.arithmetic.precision import (
     PrecisionLostError,
     certify,

@@ -8,7 +8,7 @@ from fractions import Fraction
 import numpy as np
 from flint import arb
 
-from regretlab.reference.arithmetic.numbers import BALLS
+from regretlab.reference.arithmetic.number_systems import BALLS
 from regretlab.reference.problems.shapes import Array, default_names
 from regretlab.reference.problems.table import Table
 from regretlab.reference.protocol.algorithm import Algorithm

@@ -11,8 +11,8 @@ from flint import arb, fmpq
 
 from regretlab.reference import limits
 from regretlab.reference.arithmetic.guarded import GuardedNumbers
-from regretlab.reference.arithmetic.logarithms import IrrationalError, Logarithm
-from regretlab.reference.arithmetic.numbers import Numbers
+from regretlab.reference.arithmetic.logarithms import IrrationalError, RationalLogarithm
+from regretlab.reference.arithmetic.number_systems import Numbers
 from regretlab.reference.arithmetic.precision import PrecisionLostError, current_bits
 from regretlab.reference.arithmetic.reals import NotFinite, Real, Reals, UndecidedComparison
 from regretlab.reference.arithmetic.scaled import Scaled
@@ -27,8 +27,6 @@ from regretlab.reference.support.source_lines import defining_line, failing_line
 
 # Fractions stay exact up to twice the working precision, and this many bits more.
 _SPARE_EXACT_BITS = 512
-# Rounding the state cannot help before it first takes place.
-ROUNDS_A_ROUNDING = 16
 
 
 class Learner:
@@ -138,7 +136,7 @@ class GuardedLearner(Learner):
             if isinstance(weight, NotFinite):
                 fault = "NaN" if weight.is_nan else "an infinite weight"
                 raise mistakes.bad_weights(self.algorithm, fault, self.t, weight.cause)
-            if isinstance(weight.value, Logarithm):
+            if isinstance(weight.value, RationalLogarithm):
                 raise IrrationalError
             signs.append(weight.sign())
         if -1 in signs:
@@ -191,7 +189,9 @@ class GuardedLearner(Learner):
         return map_state(lambda part: part.copy() if isinstance(part, np.ndarray) else part, self.state)
 
     def lost(self, cause: str = "the enclosures lost their digits") -> PrecisionLostError:
-        return PrecisionLostError(min(self.t / self.rounds, 1), cause, may_help=self.t > ROUNDS_A_ROUNDING)
+        return PrecisionLostError(
+            min(self.t / self.rounds, 1), cause, may_help=self.t > limits.ROUNDS_A_ROUNDING
+        )
 
     @property
     def _is_understood(self) -> bool:

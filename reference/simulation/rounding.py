@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from flint import arb
 
-from regretlab.reference.arithmetic.numbers import BALLS
+from regretlab.reference.arithmetic.number_systems import BALLS
 from regretlab.reference.arithmetic.precision import (
     CHECKING_GAP,
     PrecisionLostError,
@@ -21,9 +21,10 @@ from regretlab.reference.arithmetic.precision import (
     working_precision,
 )
 from regretlab.reference.arithmetic.reals import Real, Reals
+from regretlab.reference.limits import ROUNDS_A_ROUNDING
 from regretlab.reference.problems.table import Table
 from regretlab.reference.protocol.states import map_state
-from regretlab.reference.simulation.learner import ROUNDS_A_ROUNDING, GuardedLearner
+from regretlab.reference.simulation.learner import GuardedLearner
 
 # The finer run drifts about 2^CHECKING_GAP times less than the coarser. Only half of those bits are counted on.
 _ALLOWANCE = arb(2) ** (-CHECKING_GAP // 2)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from regretlab.reference import limits
-from regretlab.reference.arithmetic.numbers import BALLS, RATIONALS, Floats, Numbers, as_fraction
+from regretlab.reference.arithmetic.number_systems import BALLS, RATIONALS, Floats, Numbers, as_fraction
 from regretlab.reference.arithmetic.precision import (
     DEFAULT_DIGITS,
     bits_for,
@@ -18,8 +18,6 @@ from regretlab.reference.arithmetic.precision import (
     working_precision,
 )
 from regretlab.reference.arithmetic.symbolic import Symbolic
-from regretlab.reference.datasets.frames import arranged
-from regretlab.reference.datasets.row_labels import RowLabels, result_frame
 from regretlab.reference.errors import InputError, PrecisionError
 from regretlab.reference.problems.loss_functions import LINEAR
 from regretlab.reference.problems.problem import Problem
@@ -29,6 +27,8 @@ from regretlab.reference.protocol.algorithm import Algorithm
 from regretlab.reference.simulation.feedback import feed
 from regretlab.reference.simulation.tracing import learner_for, normalised, trace
 from regretlab.reference.support.notebook import run_html
+from regretlab.reference.tabular.frames import arranged
+from regretlab.reference.tabular.row_labels import RowLabels, result_frame
 
 NUMBER_SYSTEMS = ("auto", "rational", "certified", "mpmath", "symbolic")
 _MPMATH_GUARD_DIGITS = 15

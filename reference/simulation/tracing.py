@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from regretlab.reference.arithmetic.numbers import BALLS, Numbers
+from regretlab.reference.arithmetic.number_systems import BALLS, Numbers
 from regretlab.reference.arithmetic.precision import rounds_states
 from regretlab.reference.problems.shapes import Array
 from regretlab.reference.problems.table import Table
@@ -66,7 +66,7 @@ def trace(
     needed_bits: int = 0,
     observe: Callable[[slice, Array], None] | None = None,
 ) -> Trace:
-    """Run on a table with no missing cell. `observe` is shown stretches of rounds, and their weights at any scale."""
+    """Run on a table with no missing cell. `observe` is shown chunks of rounds, and their weights at any scale."""
     learner = learner_for(algorithm, numbers, losses.rounds, losses.experts)
     kept, kept_pre_weights, excess_losses, statistics, asked = [], [], [], [learner.statistics()], {}
     stride, denominator = max(1, _CELLS_AT_ONCE // losses.experts), numbers.number(losses.denominator)
@@ -81,8 +81,8 @@ def trace(
             asked[learner.t] = _normalised([learner.weights.entries])[0], _normalised([v])[0] if v else None
 
     for start in range(0, losses.rounds, stride):
-        stretch, played = losses.rows(rounds := slice(start, min(start + stride, losses.rounds))), []
-        for loss, excess in zip(learner.rows_of(stretch), stretch.excess.tolist(), strict=True):
+        chunk, played = losses.rows(rounds := slice(start, min(start + stride, losses.rounds))), []
+        for loss, excess in zip(learner.rows_of(chunk), chunk.excess.tolist(), strict=True):
             if keep_pre_weights or keep_rounds:
                 note()
             p = learner.weights

@@ -8,10 +8,10 @@ import numpy as np
 import sympy
 from sympy import Rational, exp, log
 
-from regretlab.reference.arithmetic.numbers import BALLS
+from regretlab.reference.arithmetic.number_systems import BALLS
 from regretlab.reference.claims import Bound, Claim, Evidence, Finding, RoundInequality, Sides, Status
+from regretlab.reference.comparators.best_paths import Stretch
 from regretlab.reference.comparators.comparator import Comparator
-from regretlab.reference.comparators.paths import Stretch
 from regretlab.reference.problems.table import integers
 from regretlab.reference.symbols import L, N, d, epsilon, eta, learner_loss, symbol
 

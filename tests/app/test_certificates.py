@@ -242,7 +242,7 @@ def test_format_1_stands_only_where_its_verdicts_on_users_claims_were_right():
 
 
 def test_a_fault_in_the_balls_is_caught_by_mpmath(monkeypatch):
-    from regretlab.reference.arithmetic.numbers import BALLS
+    from regretlab.reference.arithmetic.number_systems import BALLS
 
     exp = BALLS.exp
     monkeypatch.setattr(BALLS, "exp", lambda x: exp(x * (1 + 2.0**-50)))

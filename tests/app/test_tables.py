@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from support import SHARED
 
 from regretlab.reference import limits
-from regretlab.reference.datasets.labels import Timing
 from regretlab.reference.errors import InputError
+from regretlab.reference.tabular.labels import Timing
 from regretlab.tables import Selection, delimited, match_name, read, read_chunks, read_text, sheet
 
 CLEAN = "a,b\n0.1,0.25\n1,0\n0.5,0.125\n"

@@ -19,10 +19,10 @@ from regretlab import reference, verify
 from regretlab.reference import Budget, BudgetedBound, tune
 from regretlab.reference.algorithms import families
 from regretlab.reference.claims import Status
+from regretlab.reference.claims.discount_bound import DiscountBound
+from regretlab.reference.claims.window_bound import WindowBound
 from regretlab.reference.comparators.discount import Discount
 from regretlab.reference.protocol.family import Family
-from regretlab.reference.theorems.corollary_2 import WindowBound
-from regretlab.reference.theorems.discounted import DiscountBound
 from regretlab.verify import strategies
 from regretlab.verify.harness.properties import nearness
 from regretlab.verify.strategies.adversaries import ambushed

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from regretlab import InputError
-from regretlab.reference.arithmetic.numbers import BALLS, Floats
+from regretlab.reference.arithmetic.number_systems import BALLS, Floats
 from regretlab.reference.formulas import algebra, parsing
 from regretlab.reference.formulas.evaluation import evaluate, extended_value
 from regretlab.reference.symbols import K, T, alpha, d, m

@@ -15,7 +15,7 @@ from regretlab.reference.algorithms import families
 from regretlab.reference.claims import Status, Verdict
 from regretlab.reference.comparators.comparator import Comparator
 from regretlab.reference.errors import InputError
-from regretlab.verify.search import comparators, parse_conjecture
+from regretlab.verify.search import parse_conjecture, worst_comparators
 from regretlab.verify.search.certifying import LOSS_GRID, SCALE, Candidate, certified
 from regretlab.verify.search.statement import Statement
 
@@ -259,8 +259,8 @@ def test_the_programmes_against_brute_force():
     patterns, one = np.array(list(itertools.product((0, 1), repeat=5))), np.eye(2)
     on_offs = [np.outer(on, group)[..., None] for on in patterns[1:] for group in one]
     with jax.enable_x64(True):
-        on_off = np.asarray(comparators.best_on_off(gains, enter, stay))
-        path = np.asarray(comparators.best_path(gains, abs(enter)))
+        on_off = np.asarray(worst_comparators.best_on_off(gains, enter, stay))
+        path = np.asarray(worst_comparators.best_path(gains, abs(enter)))
     assert on_off_value(on_off) == pytest.approx(np.max([on_off_value(u) for u in on_offs], axis=0))
     assert path_value(path) == pytest.approx(
         np.max([path_value(one[p][..., None]) for p in patterns], axis=0)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from regretlab import Hedge, reference
 from regretlab.reference.algorithms import families
 from regretlab.verify import strategies
-from regretlab.verify.strategies.quiet import sample
+from regretlab.verify.strategies.sampling import sample
 
 ADVERSARIES = [
     "cells",

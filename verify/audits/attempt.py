@@ -8,11 +8,11 @@ from fractions import Fraction
 import numpy as np
 
 from regretlab.reference.arithmetic.enclosure import Enclosure
-from regretlab.reference.arithmetic.numbers import BALLS, RATIONALS, as_fraction
+from regretlab.reference.arithmetic.number_systems import BALLS, RATIONALS, as_fraction
 from regretlab.reference.arithmetic.precision import bits_for, current_bits, rounds_states
 from regretlab.reference.claims import Bound, Evidence
 from regretlab.reference.claims.evidence import Curvature
-from regretlab.reference.comparators.paths import BestPaths
+from regretlab.reference.comparators.best_paths import BestPaths
 from regretlab.reference.errors import InputError
 from regretlab.reference.problems.loss_functions import LINEAR
 from regretlab.reference.problems.problem import Problem, loss_range

@@ -8,10 +8,10 @@ from typing import Any
 
 from regretlab.reference.arithmetic.precision import DEFAULT_DIGITS, bits_for, certify
 from regretlab.reference.claims import Claim
+from regretlab.reference.comparators.best_paths import best_paths
 from regretlab.reference.comparators.budget import Budget
 from regretlab.reference.comparators.comparator import Comparator
 from regretlab.reference.comparators.discount import Discount
-from regretlab.reference.comparators.paths import best_paths
 from regretlab.reference.problems.problem import Problem
 from regretlab.reference.protocol.family import Family, FamilyLike
 from regretlab.reference.simulation.feedback import feed

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from regretlab.reference.arithmetic.numbers import BALLS, Numbers
+from regretlab.reference.arithmetic.number_systems import BALLS, Numbers
 from regretlab.reference.claims import Evidence
 from regretlab.reference.formulas.evaluation import evaluate
 from regretlab.reference.problems.loss_functions import LINEAR

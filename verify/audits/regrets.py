@@ -9,12 +9,12 @@ import numpy as np
 from flint import arb
 
 from regretlab.reference.arithmetic.enclosure import Enclosure
-from regretlab.reference.arithmetic.numbers import BALLS
+from regretlab.reference.arithmetic.number_systems import BALLS
 from regretlab.reference.arithmetic.precision import PrecisionLostError
 from regretlab.reference.claims import Bound, Evidence, Status
 from regretlab.reference.comparators import regret
+from regretlab.reference.comparators.best_paths import BestPaths
 from regretlab.reference.comparators.comparator import Comparator
-from regretlab.reference.comparators.paths import BestPaths
 from regretlab.reference.comparators.regret_grid import RegretGrid
 from regretlab.reference.formulas.evaluation import is_infinite
 from regretlab.reference.problems.problem import Problem

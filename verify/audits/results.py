@@ -9,8 +9,8 @@ from typing import Any
 
 from regretlab.reference.arithmetic.enclosure import Enclosure
 from regretlab.reference.claims import Claim, Verdict
+from regretlab.reference.comparators.best_paths import Stretch
 from regretlab.reference.comparators.comparator import Comparator
-from regretlab.reference.comparators.paths import Stretch
 from regretlab.reference.errors import InputError
 from regretlab.reference.problems.table import Table
 from regretlab.reference.protocol.algorithm import Algorithm

@@ -9,8 +9,8 @@ from rich.text import Text
 from regretlab.reference.arithmetic.enclosure import Enclosure
 from regretlab.reference.claims import Bound, Verdict
 from regretlab.reference.formulas.algebra import to_float
+from regretlab.reference.limits import ROUNDS_A_ROUNDING
 from regretlab.reference.protocol.algorithm import Algorithm
-from regretlab.reference.simulation.learner import ROUNDS_A_ROUNDING
 from regretlab.reference.support.layout import table_lines
 from regretlab.reference.support.wording import count, joined, listed, printable
 from regretlab.verify.audits.results import Audit, ClaimResult, Comparison, LogCheck, Regret, Segment, Setting

@@ -7,8 +7,8 @@ from fractions import Fraction
 
 from regretlab.reference.arithmetic.exact import fraction
 from regretlab.reference.claims.evidence import Question
+from regretlab.reference.comparators.best_paths import BestPaths
 from regretlab.reference.comparators.budget import Budget, Target
-from regretlab.reference.comparators.paths import BestPaths
 from regretlab.reference.errors import InputError
 from regretlab.reference.problems.problem import Problem
 from regretlab.reference.protocol.algorithm import Algorithm

@@ -8,7 +8,7 @@ from regretlab.reference.arithmetic.enclosure import Enclosure
 from regretlab.reference.arithmetic.precision import PrecisionLostError, current_bits
 from regretlab.reference.claims import Bound, Claim, Evidence, Finding, Sides, Verdict
 from regretlab.reference.claims.findings import UnsettledError, verdict_on
-from regretlab.reference.comparators.paths import Stretch
+from regretlab.reference.comparators.best_paths import Stretch
 from regretlab.reference.errors import UndefinedError
 from regretlab.reference.formulas.evaluation import is_infinite
 from regretlab.verify.audits.results import ClaimResult, Comparison, Rescaling, Segment

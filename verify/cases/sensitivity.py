@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from flint import arb, fmpq
 
-from regretlab.reference.arithmetic.numbers import BALLS
+from regretlab.reference.arithmetic.number_systems import BALLS
 from regretlab.reference.arithmetic.precision import working_precision
 from regretlab.reference.arithmetic.reals import Real
 from regretlab.reference.errors import InputError, PrecisionError

@@ -1,8 +1,8 @@
 """Someone else's implementation, held against the reference."""
 
-from regretlab.verify.conformance.checking import check, parametrize_with_checks
 from regretlab.verify.conformance.checks import CHECKS
 from regretlab.verify.conformance.command import Command
+from regretlab.verify.conformance.entry_points import check, parametrize_with_checks
 from regretlab.verify.conformance.report import ConformanceReport
 from regretlab.verify.conformance.vectors import export
 

@@ -13,7 +13,7 @@ from regretlab.reference.theorems import catalogue
 from regretlab.verify.audits.auditing import audit
 from regretlab.verify.cases import tolerances
 from regretlab.verify.cases.case import Case, Fault, first_difference, true_weights
-from regretlab.verify.conformance.scope import Scope
+from regretlab.verify.conformance.input_domain import InputDomain
 from regretlab.verify.conformance.subjects import Answer, NoAnswerError, Subject
 
 # Once sound code may be this far off, the dtype is spent and later rounds are not judged.
@@ -33,7 +33,7 @@ class NotApplicableError(Exception):
 class Truth:
     """What the weights of a case should be, and how nearly."""
 
-    scope: Scope
+    scope: InputDomain
     case: Case
 
     @cached_property

@@ -9,8 +9,8 @@ from regretlab.reference.support import progress
 from regretlab.verify.cases.case import Case, Failure, Fault, pasted_test
 from regretlab.verify.cases.shrinking import shrink
 from regretlab.verify.conformance.checks import CHECKS, IN_TURN, NotApplicableError, Trial
+from regretlab.verify.conformance.input_domain import InputDomain
 from regretlab.verify.conformance.report import ConformanceReport
-from regretlab.verify.conformance.scope import Scope
 from regretlab.verify.conformance.subjects import HangError, NoAnswerError, Subject
 from regretlab.verify.strategies.parameters import in_source
 
@@ -108,7 +108,10 @@ class Examination:
     def finish(self) -> ConformanceReport:
         scope = self.report.scope
         family = in_source(scope.family)
-        call, usual = f"verify.check({self.subject.source}, {family}, ", Scope.of(scope.family).options()
+        call, usual = (
+            f"verify.check({self.subject.source}, {family}, ",
+            InputDomain.of(scope.family).options(),
+        )
         stated = {name: value for name, value in scope.options().items() if value != usual.get(name)}
         for name, (case, fault) in self.found.items():
             test = pasted_test(name, call, {**stated, "checks": [name]}, case, self.subject.imports)

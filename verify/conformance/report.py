@@ -11,7 +11,7 @@ from regretlab.reference.support.wording import count, joined, printable
 from regretlab.verify.audits.results import FORMAT
 from regretlab.verify.cases.case import Failure, Report
 from regretlab.verify.conformance.checks import CHECKS
-from regretlab.verify.conformance.scope import Scope
+from regretlab.verify.conformance.input_domain import InputDomain
 
 KIND = "conformance"
 
@@ -35,7 +35,7 @@ class Outcome:
 @dataclass(repr=False)
 class ConformanceReport(Report):
     subject: str
-    scope: Scope
+    scope: InputDomain
     seed: int
     checks: dict[str, Outcome]
     # The checks without which the result is undecided.

@@ -16,10 +16,10 @@ from regretlab.reference.problems.shapes import Array
 from regretlab.reference.simulation import runs
 from regretlab.verify import strategies
 from regretlab.verify.cases.case import Case, plain
-from regretlab.verify.conformance.scope import Scope
+from regretlab.verify.conformance.input_domain import InputDomain
 from regretlab.verify.strategies import parameters as described
 from regretlab.verify.strategies.adversaries import led_by
-from regretlab.verify.strategies.quiet import sample
+from regretlab.verify.strategies.sampling import sample
 
 # Ranges of rounds and of experts, and how many cases of a batch have them.
 _SIZES = (
@@ -40,13 +40,13 @@ _DEEPER = 1.05
 _SHORT_LEAD = 20
 
 
-def cases(scope: Scope, seed: int) -> Iterator[Case]:
+def cases(scope: InputDomain, seed: int) -> Iterator[Case]:
     """An endless supply. The first cases do not depend on how many are taken."""
     drawn = chain.from_iterable(_batch(scope, f"{seed}/{number}") for number in count())
     return map(scope.admit, chain(_traps(scope, seed), drawn))
 
 
-def _case(scope: Scope, losses: Any, **wanted: float) -> Case:
+def _case(scope: InputDomain, losses: Any, **wanted: float) -> Case:
     """The parameters are wanted by their units."""
     chosen = described.by_unit(scope.family, Fraction(3, 10), **_ORDINARY | wanted)
     usual: dict[str, Any] = {name: float(chosen[name]) for name in scope.drawn}
@@ -55,7 +55,7 @@ def _case(scope: Scope, losses: Any, **wanted: float) -> Case:
     return Case(np.array(losses, np.float64), usual)
 
 
-def underflow_trap(scope: Scope) -> tuple[Case, int | None]:
+def underflow_trap(scope: InputDomain) -> tuple[Case, int | None]:
     """The scope's steepest parameters, and how long an expert must lose under them for its weight to reach 0.
 
     That is None if the weight does not keep falling, as it does not when some is shared.
@@ -79,7 +79,7 @@ def underflow_trap(scope: Scope) -> tuple[Case, int | None]:
     return probe, math.ceil(_DEEPER * depth / falls[0])
 
 
-def _traps(scope: Scope, seed: int) -> Iterator[Case]:
+def _traps(scope: InputDomain, seed: int) -> Iterator[Case]:
     """Ordered so that slow code, which gets through few, has met each kind of trap."""
     random = np.random.default_rng(abs(seed))
 
@@ -134,7 +134,7 @@ def _traps(scope: Scope, seed: int) -> Iterator[Case]:
         yield case(noise(rounds, experts), rate=0.4, share=0.01)
 
 
-def _batch(scope: Scope, seed: str) -> list[Case]:
+def _batch(scope: InputDomain, seed: str) -> list[Case]:
     drawn = [
         case
         for rounds, experts, share in _SIZES
@@ -145,7 +145,7 @@ def _batch(scope: Scope, seed: str) -> list[Case]:
 
 
 @st.composite
-def _cases(draw: st.DrawFn, scope: Scope, rounds: tuple[int, int], experts: tuple[int, int]) -> Case:
+def _cases(draw: st.DrawFn, scope: InputDomain, rounds: tuple[int, int], experts: tuple[int, int]) -> Case:
     d = draw(st.integers(*np.clip(experts, *scope.experts).tolist()))
     T = draw(st.integers(*np.clip(np.minimum(rounds, _MOST_CELLS // d), *scope.rounds).tolist()))
     stated: dict[str, Any] = {

@@ -13,7 +13,7 @@ from regretlab.verify.audits.results import FORMAT
 from regretlab.verify.cases.case import require_budget
 from regretlab.verify.conformance import traps
 from regretlab.verify.conformance.checks import Truth
-from regretlab.verify.conformance.scope import Scope
+from regretlab.verify.conformance.input_domain import InputDomain
 
 DEFAULT_VECTORS = 100
 
@@ -23,7 +23,7 @@ def export(
 ) -> Path:
     """Write FOLDER/ALGORITHM.jsonl: the cases of `check`, each with its weights and their tolerances."""
     require_budget(cases, None, seed)
-    scope, total = Scope.of(family, **domain), cases or DEFAULT_VECTORS
+    scope, total = InputDomain.of(family, **domain), cases or DEFAULT_VECTORS
     lines = []
     for number, case in enumerate(islice(traps.cases(scope, seed), total), 1):
         if len((truth := Truth(scope, case)).relative) > 1:

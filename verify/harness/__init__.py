@@ -1,5 +1,5 @@
 """regretlab against itself: fast against the reference, and both against the claims."""
 
-from regretlab.verify.harness.self_checking import self_check
+from regretlab.verify.harness.self_check import self_check
 
 __all__ = ["self_check"]

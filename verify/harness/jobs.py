@@ -21,7 +21,7 @@ from regretlab.verify.harness import drawing, properties
 from regretlab.verify.harness.properties import KERNELS, RUN, TRAITS
 from regretlab.verify.harness.report import AGREES, DISAGREES, SelfCheck, Tally
 from regretlab.verify.strategies.parameters import in_source
-from regretlab.verify.strategies.quiet import Enough, explore
+from regretlab.verify.strategies.sampling import Enough, explore
 
 AGREEMENT = "agreement"
 # The kernels compile anew for each algorithm, so they get the first extremes and one in so many other cases.

@@ -14,14 +14,14 @@ from regretlab.fast.engine.isolation import isolated
 from regretlab.reference.claims import Claim, RoundInequality, Verdict
 from regretlab.reference.problems.shapes import Array
 from regretlab.verify import strategies
+from regretlab.verify.search.adversary_scripts import GENES, Batch, Genes, Shape, decode, gene_of
 from regretlab.verify.search.certifying import LOSS_GRID, Candidate, Outside, audited
-from regretlab.verify.search.genes import GENES, Batch, Genes, Shape, decode, gene_of
 from regretlab.verify.search.outcome import Approach, Counterexample, Coverage, Unconfirmed
 from regretlab.verify.search.playing import play, slope
 from regretlab.verify.search.scoring import Scores, has_float_form, loss_price, score
 from regretlab.verify.search.simplifying import shrink
 from regretlab.verify.search.statement import Statement
-from regretlab.verify.strategies.quiet import sample
+from regretlab.verify.strategies.sampling import sample
 
 # Above rounding errors, and what rounding a proposal to exact numbers can undo.
 _PROPOSAL = 1e-9

@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regretlab.reference.claims import Bound, Verdict
+from regretlab.reference.claims.discount_bound import DiscountBound
 from regretlab.reference.comparators.budget import Budget
 from regretlab.reference.comparators.comparator import Comparator
 from regretlab.reference.comparators.discount import Discount
 from regretlab.reference.errors import InputError, PrecisionError
 from regretlab.reference.problems.shapes import Array, default_names
 from regretlab.reference.problems.table import Table
-from regretlab.reference.theorems.discounted import DiscountBound
 from regretlab.verify.audits.auditing import audit
-from regretlab.verify.search.genes import Batch
+from regretlab.verify.search.adversary_scripts import Batch
 from regretlab.verify.search.outcome import Counterexample
 from regretlab.verify.search.statement import Statement
 

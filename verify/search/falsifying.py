@@ -15,12 +15,12 @@ from regretlab.reference.errors import InputError
 from regretlab.reference.protocol.family import FamilyLike
 from regretlab.reference.support import progress
 from regretlab.reference.support.parallel import spread
+from regretlab.verify.search.adversary_scripts import MOST_CELLS, MOST_EXPERTS, Shape
 from regretlab.verify.search.campaign import FOCUSES, Campaign, CampaignResult
-from regretlab.verify.search.genes import MOST_CELLS, MOST_EXPERTS, Shape
-from regretlab.verify.search.halved_terms import halvings
 from regretlab.verify.search.outcome import Approach, Coverage, Falsification
 from regretlab.verify.search.playing import require_one_algorithm
 from regretlab.verify.search.scoring import has_float_form
+from regretlab.verify.search.slack_scale import halvings
 from regretlab.verify.search.statement import Statement
 
 DEFAULT_SECONDS = 30

@@ -11,10 +11,10 @@ import numpy as np
 from regretlab import fast, reference
 from regretlab.fast.algorithms import rule_for
 from regretlab.fast.engine.rule import Rule, State
-from regretlab.fast.engine.spaces import Array
+from regretlab.fast.engine.weight_spaces import Array
 from regretlab.reference.errors import InputError, PrecisionError
 from regretlab.reference.protocol.algorithm import Algorithm
-from regretlab.verify.search.genes import Batch, Script, Shape
+from regretlab.verify.search.adversary_scripts import Batch, Script, Shape
 from regretlab.verify.search.statement import Statement
 
 # The weight of a group with no members.

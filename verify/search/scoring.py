@@ -6,15 +6,15 @@ import numpy as np
 import sympy
 
 from regretlab.reference.claims import Bound, BudgetedBound, Claim, RoundInequality
-from regretlab.reference.claims.prices import Prices
+from regretlab.reference.claims.discount_bound import DiscountBound
+from regretlab.reference.claims.linear_coefficients import Prices
+from regretlab.reference.claims.window_bound import WindowBound
 from regretlab.reference.problems.shapes import Array
-from regretlab.reference.theorems.corollary_2 import WindowBound
-from regretlab.reference.theorems.discounted import DiscountBound
-from regretlab.verify.search.comparators import FORBIDDEN, best_on_off, best_path
+from regretlab.verify.search.adversary_scripts import Batch, first_round
 from regretlab.verify.search.floats import HUGE, is_finite, shortfall, value_of
-from regretlab.verify.search.genes import Batch, first_round
 from regretlab.verify.search.playing import Games
 from regretlab.verify.search.statement import Statement
+from regretlab.verify.search.worst_comparators import FORBIDDEN, best_path, worst_on_off
 
 # Added to the size of the two sides, so that rounding errors around 0 <= 0 do not count.
 _NOISE = 1e-4
@@ -67,7 +67,7 @@ def has_float_form(statement: Statement) -> bool:
 
 
 def score(statement: Statement, halved: Claim, batch: Batch, run: Games) -> Scores:
-    """`halved` is one of `halved_terms.halvings`."""
+    """`halved` is one of `slack_scale.halvings`."""
     values = batch.values | _measured(statement, batch, run)
     learner = (run.weights * run.losses).sum(axis=1)
     unmet = batch.shortfall + shortfall(statement.claim.run_conditions, values)
@@ -111,7 +111,7 @@ def _comparator(
     rewards = gains - per_loss * run.losses * batch.live[:, None] - empty
     if against == "all":
         allowed = batch.live & (values["t"] >= first_round(batch.genes))
-        chosen = best_on_off(rewards, *(np.where(allowed, each, FORBIDDEN) for each in (enter, stay)))
+        chosen = worst_on_off(rewards, *(np.where(allowed, each, FORBIDDEN) for each in (enter, stay)))
     else:
         may_switch = batch.live & (values["t"] > 1) & (against != "fixed")
         chosen = best_path(rewards, np.where(may_switch, np.maximum(enter - stay, 0), FORBIDDEN))

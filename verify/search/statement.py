@@ -11,8 +11,10 @@ from typing import Any
 import sympy
 
 from regretlab.reference.claims import Bound, BudgetedBound, Claim, RoundInequality
+from regretlab.reference.claims.discount_bound import DiscountBound
 from regretlab.reference.claims.loss_classes import BINARY, UNIT_LOSSES
 from regretlab.reference.claims.notation import LETTERS
+from regretlab.reference.claims.window_bound import WindowBound
 from regretlab.reference.errors import InputError
 from regretlab.reference.formulas import algebra, parsing
 from regretlab.reference.formulas.algebra import to_float
@@ -21,8 +23,6 @@ from regretlab.reference.protocol.family import Family, FamilyLike
 from regretlab.reference.protocol.parameters import Domain, Unit
 from regretlab.reference.support.caching import cached_property
 from regretlab.reference.symbols import COMPARATOR_TOTALS, U0, k, letters_of, m0, symbol, t
-from regretlab.reference.theorems.corollary_2 import WindowBound
-from regretlab.reference.theorems.discounted import DiscountBound
 from regretlab.verify.search.arguments import equated, read_tunings, resolved, split_arguments
 from regretlab.verify.search.conjecture import narrowed
 

@@ -26,7 +26,7 @@ from regretlab.verify.strategies.comparator_sequences import (
     unnormalised,
 )
 from regretlab.verify.strategies.parameters import algorithms, arguments, values
-from regretlab.verify.strategies.quiet import quiet_hypothesis
+from regretlab.verify.strategies.sampling import quiet_hypothesis
 
 __all__ = [
     "EXPERTS",

@@ -10,7 +10,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from regretlab.reference.algorithms.fixed_share import FixedShare
-from regretlab.reference.arithmetic.numbers import BALLS
+from regretlab.reference.arithmetic.number_systems import BALLS
 from regretlab.reference.arithmetic.precision import working_precision
 from regretlab.reference.errors import InputError, PrecisionError
 from regretlab.reference.problems.shapes import Array, default_names

@@ -9,16 +9,15 @@ import numpy as np
 from hypothesis import strategies as st
 
 from regretlab.reference.algorithms import families
-from regretlab.reference.algorithms.time_varying import require_listed
 from regretlab.reference.arithmetic.exact import fraction
-from regretlab.reference.arithmetic.numbers import BALLS
+from regretlab.reference.arithmetic.number_systems import BALLS
 from regretlab.reference.arithmetic.precision import working_precision
 from regretlab.reference.formulas import parsing
 from regretlab.reference.formulas.algebra import to_float
 from regretlab.reference.problems.shapes import Array
 from regretlab.reference.protocol.algorithm import Algorithm
 from regretlab.reference.protocol.family import Family, FamilyLike
-from regretlab.reference.protocol.parameters import Domain
+from regretlab.reference.protocol.parameters import Domain, require_listed
 
 LEAST_RATE, GREATEST_RATE, LEAST_SHARE = Fraction(1, 10**9), Fraction(10**6), Fraction(1, 10**300)
 _SCHEDULE_BITS = 128

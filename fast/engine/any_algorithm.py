@@ -18,7 +18,7 @@ from jax.flatten_util import ravel_pytree
 from regretlab.fast.engine.float_operations import FloatOperations
 from regretlab.fast.engine.rule import Parameters, Rule, State
 from regretlab.fast.engine.soundness import Watch, watched
-from regretlab.fast.engine.spaces import PLAIN, Array, Mass, Plain, Space
+from regretlab.fast.engine.weight_spaces import PLAIN, Array, Mass, Plain, Space
 from regretlab.reference.errors import InputError
 from regretlab.reference.protocol import mistakes
 from regretlab.reference.protocol.algorithm import Algorithm
@@ -42,7 +42,7 @@ class _Own(NamedTuple):
 
 
 @dataclass(frozen=True)
-class ThreeMethods(Rule):
+class AnyAlgorithm(Rule):
     """Its weights are always plain floats, since the algorithm itself sees nothing else."""
 
     safe_space = PLAIN
@@ -184,7 +184,7 @@ def _least(ops: FloatOperations) -> Array:
 
 
 @cache
-def _inspected(rule: ThreeMethods) -> tuple[bool, bool]:
+def _inspected(rule: AnyAlgorithm) -> tuple[bool, bool]:
     """Whether a step has only simple operations, and whether it uses `ops.where`."""
     ops = FloatOperations(jnp)
 

@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from regretlab.reference.claims.discount_bound import DiscountBound
 from regretlab.reference.problems.shapes import Array
 from regretlab.reference.protocol.parameters import Domain
-from regretlab.reference.theorems.discounted import DiscountBound
 from regretlab.verify.search.floats import shortfall, value_of
 from regretlab.verify.search.statement import Statement
 

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import sympy
 
-from regretlab.reference.arithmetic.numbers import BALLS
+from regretlab.reference.arithmetic.number_systems import BALLS
 from regretlab.reference.claims.evidence import Evidence
 from regretlab.reference.claims.findings import Finding, Sides
-from regretlab.reference.claims.prices import Prices
-from regretlab.reference.comparators.on_off import Intervals, worst_on_off
-from regretlab.reference.comparators.paths import Stretch
+from regretlab.reference.claims.linear_coefficients import Prices
+from regretlab.reference.comparators.best_paths import Stretch
+from regretlab.reference.comparators.exact_switches import most_rewarding_path
 from regretlab.reference.comparators.regret_grid import RegretGrid, to_grid
-from regretlab.reference.comparators.switching import most_rewarding_path
+from regretlab.reference.comparators.worst_on_off import Intervals, worst_on_off
 from regretlab.reference.errors import UndefinedError
 from regretlab.reference.formulas.definedness import defined_value
 from regretlab.reference.formulas.evaluation import Values, at_rounds, is_infinite

@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regretlab.reference.datasets import plausibility
-from regretlab.reference.datasets.columns import find_labels
-from regretlab.reference.datasets.counters import are_years
-from regretlab.reference.datasets.horizons import require_known
-from regretlab.reference.datasets.labels import Timing
-from regretlab.reference.datasets.row_labels import RowLabels, holds_dates, index_of, rows_of
-from regretlab.reference.datasets.timeline import Timeline
 from regretlab.reference.errors import InputError
 from regretlab.reference.problems import rounds, shapes
 from regretlab.reference.problems.shapes import Array
+from regretlab.reference.tabular import plausibility
+from regretlab.reference.tabular.columns import find_labels
+from regretlab.reference.tabular.counters import are_years
+from regretlab.reference.tabular.horizons import require_known
+from regretlab.reference.tabular.labels import Timing
+from regretlab.reference.tabular.row_labels import RowLabels, holds_dates, index_of, rows_of
+from regretlab.reference.tabular.timeline import Timeline
 
 _AS_THEY_STAND = "a frame without these labels is taken as it stands"
 _JUDGED_ROWS = 20_000

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from regretlab.reference.datasets import counters, plausibility
-from regretlab.reference.datasets.counters import CONVINCING_RUN, are_whole
 from regretlab.reference.errors import InputError
 from regretlab.reference.problems.shapes import Array
+from regretlab.reference.tabular import counters, plausibility
+from regretlab.reference.tabular.counters import CONVINCING_RUN, are_whole
 
 
 def find_labels(

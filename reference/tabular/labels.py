@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from regretlab.reference.datasets import counters, dates
 from regretlab.reference.problems.shapes import Array
+from regretlab.reference.tabular import counters, dates
 
 # Columns of text by name. Each is an array of objects.
 Labels = Mapping[str, Array]

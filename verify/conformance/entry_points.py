@@ -13,8 +13,8 @@ from regretlab.verify.cases.case import Case, require_budget, require_seconds, s
 from regretlab.verify.conformance import traps
 from regretlab.verify.conformance.checks import CHECKS
 from regretlab.verify.conformance.examination import Examination
+from regretlab.verify.conformance.input_domain import InputDomain
 from regretlab.verify.conformance.report import KIND, ConformanceReport, Outcome
-from regretlab.verify.conformance.scope import Scope
 from regretlab.verify.conformance.subjects import Function, Subject
 from regretlab.verify.strategies import parameters as described
 
@@ -66,7 +66,7 @@ def check(
     return examination.finish()
 
 
-def _why_no_recovery(scope: Scope) -> str:
+def _why_no_recovery(scope: InputDomain) -> str:
     rounds = traps.underflow_trap(scope)[1]
     if rounds is None:
         return "no weight underflowed and came back"
@@ -106,20 +106,20 @@ def _check_names(given: Iterable[str] | str | None) -> tuple[str, ...]:
     return names
 
 
-def _scope_of(subject: Subject, family: FamilyLike, domain: dict[str, Any]) -> Scope:
+def _scope_of(subject: Subject, family: FamilyLike, domain: dict[str, Any]) -> InputDomain:
     """A parameter that has a default, and that the subject does not take, is taken to be built in."""
-    scope = Scope.of(family, **domain)
+    scope = InputDomain.of(family, **domain)
     built_in = {
         name: declared.default
         for name, declared in scope.drawn.items()
         if name not in scope.ranges and declared.default is not None and not subject.accepts(name)
     }
-    scope = Scope.of(family, **domain, **built_in)
+    scope = InputDomain.of(family, **domain, **built_in)
     subject.require_callable_with([*scope.drawn, *filter(subject.accepts, scope.fixed)])
     return scope
 
 
-def _example(scope: Scope, given: Any) -> Case:
+def _example(scope: InputDomain, given: Any) -> Case:
     """As given, but for rounding to the dtype. It need not lie in the domain."""
     case = given if isinstance(given, Case) else Case.of(given)
     parameters, numeric = scope.fixed | case.parameters, scope.family.left_out

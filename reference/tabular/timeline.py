@@ -8,10 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from regretlab.reference.datasets import counters, dates
-from regretlab.reference.datasets.dates import DAY, HOUR, Moments
-from regretlab.reference.datasets.horizons import made_and_known
-from regretlab.reference.datasets.labels import (
+from regretlab.reference.errors import InputError
+from regretlab.reference.problems.shapes import Array
+from regretlab.reference.support.caching import cached_property
+from regretlab.reference.tabular import counters, dates
+from regretlab.reference.tabular.dates import DAY, HOUR, Moments
+from regretlab.reference.tabular.horizons import made_and_known
+from regretlab.reference.tabular.labels import (
     Labels,
     Timing,
     as_calendar,
@@ -22,9 +25,6 @@ from regretlab.reference.datasets.labels import (
     numbers_in,
     sample_of,
 )
-from regretlab.reference.errors import InputError
-from regretlab.reference.problems.shapes import Array
-from regretlab.reference.support.caching import cached_property
 
 _AS_THEY_STAND = "--label none to take the rows as they stand"
 # So many rows show which way a table runs.

@@ -11,7 +11,7 @@ import sympy
 
 from regretlab.fast.engine.float_operations import function_of
 from regretlab.fast.engine.isolation import isolated
-from regretlab.fast.engine.spaces import Array, Mass, Space
+from regretlab.fast.engine.weight_spaces import Array, Mass, Space
 from regretlab.reference.errors import InputError
 from regretlab.reference.problems.loss_functions import Loss, choose_loss, loss_function
 
@@ -66,7 +66,7 @@ def _from_numpy(function: Callable[..., Array]) -> Callable[..., Array]:
     return call
 
 
-class Row(NamedTuple):
+class RowResult(NamedTuple):
     """NaN where a row has no forecast or no outcome. `weights` are those played, on the awake experts."""
 
     prediction: Array

@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
-from regretlab.reference.datasets.dates import day_of
 from regretlab.reference.problems.shapes import Array
+from regretlab.reference.tabular.dates import day_of
 
 # A name only settles what a few rows cannot show.
 _COUNTER_NAME = re.compile(

@@ -8,24 +8,24 @@ from typing import Any
 import numpy as np
 
 from regretlab.fast.engine import arrays
-from regretlab.fast.engine.charging import Charging
 from regretlab.fast.engine.combining import require_fed_losses
+from regretlab.fast.engine.forecast_losses import Charging
 from regretlab.fast.engine.loops import Rows
 from regretlab.fast.engine.rule import Rule
-from regretlab.fast.engine.spaces import Array
-from regretlab.reference.datasets.frames import arranged
-from regretlab.reference.datasets.row_labels import RowLabels
+from regretlab.fast.engine.weight_spaces import Array
 from regretlab.reference.errors import InputError
 from regretlab.reference.problems import rounds
 from regretlab.reference.problems.loss_functions import LINEAR
 from regretlab.reference.protocol.algorithm import Algorithm
+from regretlab.reference.tabular.frames import arranged
+from regretlab.reference.tabular.row_labels import RowLabels
 
 METHODS = ("scan", "parallel-time")
 DTYPES = ("float64", "float32")
 
 
 @dataclass(frozen=True)
-class Game:
+class RowBatch:
     """`rows.closes` is None for a table of losses that is taken to have no missing cell, until one shows."""
 
     rows: Rows
@@ -45,7 +45,7 @@ class Game:
         dtype: Any = np.float64,
         delay: int = 1,
         allow_wild: bool = False,
-    ) -> Game:
+    ) -> RowBatch:
         if np.dtype(dtype).name not in DTYPES:
             raise InputError(f"dtype must be {' or '.join(DTYPES)}, not {dtype}")
         rounds.require_delay(delay)
@@ -66,7 +66,7 @@ class Game:
     def is_table(self) -> bool:
         return self.rows.closes is None
 
-    def row_by_row(self, outcomes: Array = None, blocks: Any = None) -> Game:
+    def row_by_row(self, outcomes: Array = None, blocks: Any = None) -> RowBatch:
         """The same game in the general form, in which a cell may be missing."""
         cells = self.rows.cells
         arrays.require_finite(cells.reshape(*self.batch, *cells.shape[1:]), self.names)

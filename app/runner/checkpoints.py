@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regretlab.fast.engine.charging import Row
 from regretlab.fast.engine.delays import lagged, played_late
+from regretlab.fast.engine.forecast_losses import RowResult
 from regretlab.fast.engine.joining import log_weights_with_newcomers
 from regretlab.fast.streaming import Forecaster, extend
 from regretlab.reference.problems.shapes import Array
@@ -67,14 +67,15 @@ class Reached(NamedTuple):
     end: Checkpoint
     # What the algorithm was shown: for prices, their relatives.
     cells: Array
-    result: Row
+    result: RowResult
 
 
 def play(stretches: Sequence[NextRows], reading: Reading) -> list[Reached]:
     """Stretches of like length go as one batch, so that a long one does not pad all the others."""
     batches = defaultdict(list)
     reached = [
-        Reached(each.start, each.cells, Row(each.outcomes, each.outcomes, each.cells)) for each in stretches
+        Reached(each.start, each.cells, RowResult(each.outcomes, each.outcomes, each.cells))
+        for each in stretches
     ]
     for index, stretch in enumerate(stretches):
         if len(stretch.cells):
@@ -104,7 +105,7 @@ def _together(stretches: Sequence[NextRows], reading: Reading) -> list[Reached]:
     results, reached = extend(forecasters, cells, outcomes, closes, shows_held=reading.ahead > 1), []
     for lane, (start, _, observed, keys) in enumerate(stretches):
         rows, lagging = (lane, slice(1, len(observed) + 1)), start.lagging
-        result = Row(*(part[rows] for part in results))
+        result = RowResult(*(part[rows] for part in results))
         if reading.ahead > 1:
             late, lagging = lagged(lagging, result.weights, closes[lane, : len(observed)], reading.ahead)
             result = played_late(

@@ -1,4 +1,4 @@
-"""Long runs go a stretch of rows at a time. That bounds memory, and few lengths are ever compiled."""
+"""Long runs go a chunk of rows at a time. That bounds memory, and few lengths are ever compiled."""
 
 import math
 import os
@@ -11,12 +11,12 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from regretlab.fast.engine.charging import Row
 from regretlab.fast.engine.compiling import on_cpu
+from regretlab.fast.engine.forecast_losses import RowResult
 from regretlab.fast.engine.isolation import isolated
 from regretlab.fast.engine.loops import SERIES, Carry, Loop, Position, Rows
 from regretlab.fast.engine.rule import Parameters
-from regretlab.fast.engine.spaces import Array, smallest_safe_weight
+from regretlab.fast.engine.weight_spaces import Array, smallest_safe_weight
 from regretlab.reference.support import progress
 
 _CELLS_IN_CACHE = 2**18
@@ -24,7 +24,7 @@ _CELLS_ON_A_GPU = 2**26
 _SHORTEST = 16
 
 
-def stretch_length(rows: int, cells_a_row: int) -> int:
+def chunk_length(rows: int, cells_a_row: int) -> int:
     """A power of two, and of four while short, unless that would no longer fit the cache."""
     length = _SHORTEST
     while length < rows and 2 * length * cells_a_row <= (_CELLS_IN_CACHE if on_cpu() else _CELLS_ON_A_GPU):
@@ -32,7 +32,7 @@ def stretch_length(rows: int, cells_a_row: int) -> int:
     return length
 
 
-def drive(loop: Loop, position: Position, rows: Rows, constants: Parameters, out: Row) -> Carry:
+def drive(loop: Loop, position: Position, rows: Rows, constants: Parameters, out: RowResult) -> Carry:
     """Run the rows, and fill `out`. Its arrays may have a further row, for the weights after the last.
 
     Plain floats stop early once they have failed in every lane; see `suffices`.
@@ -44,7 +44,7 @@ def drive(loop: Loop, position: Position, rows: Rows, constants: Parameters, out
         for size, lanes in zip(sizes, loop.lanes, strict=True)
         if lanes.rows or lanes.parameters & loop.rule.rates
     ]
-    length = stretch_length(count, len(position.pending) * math.prod(decays))
+    length = chunk_length(count, len(position.pending) * math.prod(decays))
     if axis and count < length and rows.cells.size > _CELLS_IN_CACHE // 4:
         length = count  # a large batch repays a compilation of its own
     carry: Carry = Carry(position, np.ones_like(position.pending), np.zeros_like(position.pending_rows))
@@ -52,7 +52,7 @@ def drive(loop: Loop, position: Position, rows: Rows, constants: Parameters, out
     def at(first: int, size: int = length) -> tuple[slice, ...]:
         return (*[slice(None)] * axis, slice(first, first + size))
 
-    def collect(first: int, kept: Row) -> None:
+    def collect(first: int, kept: RowResult) -> None:
         for whole, part in zip(out, kept, strict=True):
             if whole is not None:
                 whole[at(first)] = np.asarray(part)[at(0, min(length, whole.shape[axis] - first))]
@@ -62,9 +62,9 @@ def drive(loop: Loop, position: Position, rows: Rows, constants: Parameters, out
             carry = _sharded(carry, -1)
         earlier = None
         for first in range(0, count, length):
-            stretch = _padded(loop, jax.tree.map(itemgetter(at(first)), rows), rows, length, axis)
-            before, (carry, kept) = carry, loop(carry, _sharded(stretch, 0) if axis else stretch, constants)
-            if earlier:  # JAX computes this stretch meanwhile
+            chunk = _padded(loop, jax.tree.map(itemgetter(at(first)), rows), rows, length, axis)
+            before, (carry, kept) = carry, loop(carry, _sharded(chunk, 0) if axis else chunk, constants)
+            if earlier:  # JAX computes this chunk meanwhile
                 collect(*earlier)
                 progress.report("Running", first, count)
                 if not suffices(loop, before).any():
@@ -87,11 +87,11 @@ def suffices(loop: Loop, carry: Carry) -> Array:
     return lowest.min(axis=0) >= smallest_safe_weight(lowest.dtype)
 
 
-def _padded(loop: Loop, stretch: Rows, rows: Rows, length: int, axis: int) -> Rows:
+def _padded(loop: Loop, chunk: Rows, rows: Rows, length: int, axis: int) -> Rows:
     """Rows past the end lose nothing, or have no forecast."""
-    missing = length - stretch.cells.shape[axis]
+    missing = length - chunk.cells.shape[axis]
     if not missing:
-        return stretch
+        return chunk
 
     def extended(part: Array, filler: Any) -> Array:
         tail = np.broadcast_to(
@@ -100,14 +100,14 @@ def _padded(loop: Loop, stretch: Rows, rows: Rows, length: int, axis: int) -> Ro
         return np.concatenate([part, tail], axis)
 
     varying = {
-        name: extended(part, rows.varying[name].take([-1], axis)) for name, part in stretch.varying.items()
+        name: extended(part, rows.varying[name].take([-1], axis)) for name, part in chunk.varying.items()
     }
     if loop.charging is None:
-        return Rows(extended(stretch.cells, 0), None, None, varying)
+        return Rows(extended(chunk.cells, 0), None, None, varying)
     return Rows(
-        extended(stretch.cells, np.nan),
-        extended(stretch.outcomes, np.nan),
-        extended(stretch.closes, False),
+        extended(chunk.cells, np.nan),
+        extended(chunk.outcomes, np.nan),
+        extended(chunk.closes, False),
         varying,
     )
 

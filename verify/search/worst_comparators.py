@@ -3,13 +3,13 @@
 import jax
 import jax.numpy as jnp
 
-from regretlab.fast.engine.spaces import Array
+from regretlab.fast.engine.weight_spaces import Array
 
 FORBIDDEN = 1e200
 
 
 @jax.jit
-def best_on_off(gains: Array, enter: Array, stay: Array) -> Array:
+def worst_on_off(gains: Array, enter: Array, stay: Array) -> Array:
     """One group, on in some rounds and at least one."""
 
     def forward(values: tuple[Array, Array], inputs: tuple[Array, ...]) -> tuple[tuple[Array, Array], Array]:

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from regretlab.reference.datasets.counters import are_whole
 from regretlab.reference.errors import InputError
 from regretlab.reference.problems.shapes import Array
+from regretlab.reference.tabular.counters import are_whole
 
 # Fewer outcomes say little about their own range, or about an expert's usual error.
 FEWEST_ROWS = 5

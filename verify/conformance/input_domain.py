@@ -30,7 +30,7 @@ Range = tuple[float, float]
 
 
 @dataclass(frozen=True)
-class Scope:
+class InputDomain:
     """Parameters are `fixed`, or drawn: within `ranges` where stated, else from the default domain."""
 
     family: Family
@@ -54,7 +54,7 @@ class Scope:
         rounds: Any = None,
         experts: Any = None,
         **parameters: Any,
-    ) -> Scope:
+    ) -> InputDomain:
         stated = Family.of(family)  # an instance's own values are fixed
         template, own = stated.template, stated.template.given(**stated.given).settings()
         parameters = {name: own[name] for name in stated.given} | parameters

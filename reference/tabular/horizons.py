@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from regretlab.reference.datasets.dates import DAY, Moments
 from regretlab.reference.errors import InputError
 from regretlab.reference.problems.shapes import Array
+from regretlab.reference.tabular.dates import DAY, Moments
 
 if TYPE_CHECKING:
-    from regretlab.reference.datasets.timeline import Timeline
+    from regretlab.reference.tabular.timeline import Timeline
 
 
 def made_and_known(dated: Mapping[str, Moments]) -> tuple[str | None, str | None]:

@@ -7,20 +7,20 @@ from typing import Any
 
 import sympy
 
-from regretlab.reference.arithmetic.numbers import BALLS
+from regretlab.reference.arithmetic.number_systems import BALLS
 from regretlab.reference.claims import candidates
 from regretlab.reference.claims.base import Claim
 from regretlab.reference.claims.budgeted import within_budget
 from regretlab.reference.claims.by_switches import BySwitches
 from regretlab.reference.claims.evidence import Evidence
 from regretlab.reference.claims.findings import Finding, Sides, Stretches, UnsettledError, least
+from regretlab.reference.claims.linear_bounds import Rewards
+from regretlab.reference.claims.linear_coefficients import Prices, prices_of
 from regretlab.reference.claims.notation import COMPARATOR_LETTERS, TOTALS, in_words
-from regretlab.reference.claims.prices import Prices, prices_of
-from regretlab.reference.claims.rewards import Rewards
 from regretlab.reference.claims.shortlist import Shortlist
+from regretlab.reference.comparators.best_paths import Stretch
 from regretlab.reference.comparators.budget import Budget
 from regretlab.reference.comparators.comparator import CLASSES, Comparator
-from regretlab.reference.comparators.paths import Stretch
 from regretlab.reference.comparators.regret_grid import RegretGrid
 from regretlab.reference.errors import InputError, UndefinedError
 from regretlab.reference.formulas import algebra

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regretlab.reference.comparators.paths import Stretch, cumulative
+from regretlab.reference.comparators.best_paths import Stretch, cumulative
 from regretlab.reference.problems.shapes import Array
 
 
