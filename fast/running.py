@@ -23,6 +23,7 @@ from regretlab.fast.engine.loops import Loop, Rows
 from regretlab.fast.engine.parallel_time import run_in_segments
 from regretlab.fast.engine.rule import State
 from regretlab.fast.engine.weight_spaces import PLAIN, Array, space_of
+from regretlab.reference.problems.shapes import FloatArray
 from regretlab.reference.protocol.algorithm import Algorithm
 from regretlab.reference.support.notebook import run_html
 from regretlab.reference.tabular.row_labels import RowLabels, result_frame
@@ -39,9 +40,9 @@ class Run:
     """
 
     experts: tuple[str, ...]
-    weights: Array
-    losses: Array
-    predictions: Array
+    weights: FloatArray
+    losses: FloatArray
+    predictions: FloatArray
     labels: RowLabels | None = field(default=None, repr=False)
 
     @property

@@ -17,6 +17,7 @@ from regretlab.fast.engine.rule import as_float
 from regretlab.fast.engine.weight_spaces import PLAIN, Array, Space
 from regretlab.reference.errors import InputError
 from regretlab.reference.formulas.parsing import expression
+from regretlab.reference.problems.shapes import FloatArray
 from regretlab.reference.protocol.algorithm import Algorithm
 from regretlab.reference.protocol.family import Family
 
@@ -30,7 +31,7 @@ class Sweep:
     """`total_loss` has any batch axes, then an axis for each parameter given as a list, in the order given."""
 
     parameters: dict[str, Array]
-    total_loss: Array
+    total_loss: FloatArray
 
 
 def sweep(

@@ -120,7 +120,9 @@ class Crosscheck:
         return bool(np.all(eta * slope**2 <= curvature * (1 + numbers.number(self.noise))))
 
     def _losses_of(self, weights: Array, rows: slice) -> Array:
-        awake = self.problem.on_the_awake(weights, self.evidence.algorithm.prior, self.numbers, rows)
+        awake = self.problem.on_the_awake(
+            weights, self.evidence.algorithm.first_weights(weights.shape[1]), self.numbers, rows
+        )
         forecasts = self.problem.combined(awake, self.numbers, rows)
         return np.asarray(self.problem.loss_of(forecasts, self.numbers, rows)[:, 0])
 

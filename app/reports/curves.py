@@ -46,7 +46,11 @@ class Curves:
         rows = np.flatnonzero(np.diff(places, prepend=-1) | (trace.sampling == 1))
         with working_precision(_BITS):
             sampled = np.array(trace.sampled_weights, object)[places[rows]]
-            awake = normalised(problem.on_the_awake(sampled, self.audit.algorithm.prior, BALLS, rows))
+            awake = normalised(
+                problem.on_the_awake(
+                    sampled, self.audit.algorithm.first_weights(sampled.shape[1]), BALLS, rows
+                )
+            )
         return np.repeat(awake.astype(float), np.diff(rows, append=len(places)), axis=0)
 
     def regret(self, comparator: Comparator, linear: bool) -> Array:

@@ -145,7 +145,7 @@ class _Series:
         first = at(values[0] for values in grid.values())
         if any(isinstance(first.arguments[name], tuple) for name in first.schedule_names()):
             raise InputError("tune holds a schedule fixed only if it is a formula, not a list")
-        totals = np.zeros(())
+        totals: Array = np.zeros(())
         if grid and self.reading.ahead > 1:  # a sweep keeps no weights to play late
             losses = [self.run(at(point)).total_loss for point in product(*grid.values())]
             totals = np.reshape(losses, [*map(len, grid.values())])

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cache, reduce
@@ -62,7 +63,12 @@ class AnyAlgorithm(Rule):
 
     @property
     def is_simple(self) -> bool:  # type: ignore[override]
-        return _inspected(self)[0]
+        return _inspected(self).is_simple
+
+    @property
+    def _hides_powers(self) -> bool:
+        """`**` does not pass through `ops`, so its underflow cannot be seen where it happens."""
+        return not _is_inspecting.get() and _inspected(self).hides_powers
 
     def init(self, space: Space, prior: Array, rounds: int, parameters: Parameters) -> State:
         xp = space.xp
@@ -71,14 +77,13 @@ class AnyAlgorithm(Rule):
         start = State(xp.zeros((), prior.dtype), prior, (), prior, (), _Own(own, Watch.at_start(prior)))
         start = self._playing(ops, methods, start, 1.0)
         # A compiled loop needs the shapes that the state will have, as when a sum starts from the number 0.
-        try:
-            losses = xp.linspace(0, 1, len(prior), dtype=prior.dtype)
-            later = self._state(ops, methods, "update", 1, _lent(own), prior.copy(), losses)
-            own = jax.tree.map(
-                lambda now, then: xp.broadcast_to(now, then.shape).astype(then.dtype), own, later
-            )
-        except ValueError:  # the first real round reports it
-            pass
+        losses = xp.linspace(0, 1, len(prior), dtype=prior.dtype)
+        with suppress(ValueError):  # the first real round reports it
+            for _ in jax.tree.leaves(own):
+                later = self._state(ops, methods, "update", 1, _lent(own), prior.copy(), losses)
+                if _layout(later) == _layout(own) or len({*map(jax.tree.structure, (later, own))}) > 1:
+                    break
+                own = jax.tree.map(lambda now, then: now + xp.zeros_like(then), own, later)
         return start._replace(own=start.own._replace(state=own))
 
     def decay(self, space: Space, losses: Array, parameters: Parameters) -> Mass:
@@ -91,19 +96,22 @@ class AnyAlgorithm(Rule):
         xp, (own, watch), p, t = ops.xp, state.own, state.weights, _shown(state.t + 1)
         methods, ops.powers = self._bound(xp, parameters, p.dtype), []
         following = self._state(ops, methods, "update", t, _lent(own), p.copy(), losses.astype(p.dtype))
-        try:
-            following = jax.tree.map(
-                lambda new, old: xp.broadcast_to(new, old.shape).astype(old.dtype), following, own
-            )
-        except (ValueError, TypeError):
+        if jax.tree.map(np.shape, following) != jax.tree.map(np.shape, own):
             raise mistakes.AlgorithmError(
-                f"{self.algorithm.label}.update changes the shape of its state in round {t}"
-                f"{defining_line(type(self.algorithm).update)}, so only the reference can run it"
-            ) from None
+                f"in round {t}, {self.algorithm.label}.update{defining_line(type(self.algorithm).update)} returns "
+                f"a state of shapes {jax.tree.map(np.shape, following)} for one of {jax.tree.map(np.shape, own)}. "
+                "Only the reference can run a state whose shapes or containers change"
+            )
+        following = jax.tree.map(lambda new, old: new.astype(old.dtype), following, own)
+        least_power = _least(ops)
+        if self._hides_powers:  # then an entry of the state that falls to 0 may have underflowed
+            pairs = zip(jax.tree.leaves(following), jax.tree.leaves(own), strict=True)
+            kept = (~((new == 0) & (old != 0)).any() for new, old in pairs if new.ndim and new.dtype != bool)
+            least_power = reduce(xp.multiply, kept, least_power)
         deficit = xp.maximum(watch.deficit + losses - (p * losses).sum(), 0).astype(p.dtype)
         watch = watch._replace(deficit=Plain(xp).constant(deficit))
         return self._playing(
-            ops, methods, state._replace(t=state.t + 1, own=_Own(following, watch)), _least(ops)
+            ops, methods, state._replace(t=state.t + 1, own=_Own(following, watch)), least_power
         )
 
     def differentiable_step(self, space: Space, state: State, decay: Mass, parameters: Parameters) -> State:
@@ -111,7 +119,7 @@ class AnyAlgorithm(Rule):
             return self.step(space, *inputs)
 
         inputs = (state, decay, {name: jnp.asarray(each, decay.dtype) for name, each in parameters.items()})
-        return (_past_unused_branches(step) if _inspected(self)[1] else step)(inputs)
+        return (_past_unused_branches(step) if _inspected(self).uses_where else step)(inputs)
 
     def _playing(self, ops: FloatOperations, methods: Algorithm, state: State, least_power: Array) -> State:
         """With the weights that its own state gives."""
@@ -120,8 +128,9 @@ class AnyAlgorithm(Rule):
         raw = self._call(ops, methods.weights, t, _lent(own))
         mistakes.require_vector(self.algorithm, raw, len(prior), t)
         raw = self._call(ops, lambda _: xp.asarray(raw, prior.dtype), t)
+        own_least = xp.where(watch.had_weight, 0.0, 1.0) * _least(ops) if self._hides_powers else _least(ops)
         with np.errstate(all="ignore"):
-            weights, watch = watched(xp, watch, raw, state.weights, state.t + 1, (least_power, _least(ops)))
+            weights, watch = watched(xp, watch, raw, state.weights, state.t + 1, (least_power, own_least))
         return state._replace(weights=xp.where(weights.sum() == 0, prior, weights), own=_Own(own, watch))
 
     def joined(self, state: State, widened: Callable[[Any], Any], parameters: Parameters) -> State:
@@ -183,9 +192,22 @@ def _least(ops: FloatOperations) -> Array:
     return reduce(ops.xp.minimum, map(ops.xp.min, ops.powers or ()), 1.0)
 
 
+def _layout(state: Any) -> Any:
+    return jax.tree.map(lambda part: (part.shape, part.dtype == bool), state)
+
+
+class _Code(NamedTuple):
+    is_simple: bool
+    uses_where: bool
+    hides_powers: bool
+
+
+_is_inspecting: ContextVar[bool] = ContextVar("is_inspecting", default=False)
+
+
 @cache
-def _inspected(rule: AnyAlgorithm) -> tuple[bool, bool]:
-    """Whether a step has only simple operations, and whether it uses `ops.where`."""
+def _inspected(rule: AnyAlgorithm) -> _Code:
+    """What the traced code of one round holds."""
     ops = FloatOperations(jnp)
 
     def first_round(prior: Array, parameters: Parameters) -> State:
@@ -198,11 +220,15 @@ def _inspected(rule: AnyAlgorithm) -> tuple[bool, bool]:
                 yield from primitives(inner)
 
     values = dict.fromkeys(rule.algorithm.parameter_names(), 0.5)
+    token = _is_inspecting.set(True)
     try:
         code = jax.make_jaxpr(first_round)(np.ones(_TRIAL_EXPERTS, jnp.result_type(float)), values).jaxpr
     except InputError:  # the real run reports it, if it has nothing to do with the number of experts
-        return False, True
-    return set(primitives(code)) <= _SIMPLE_PRIMITIVES, ops.has_branched
+        return _Code(False, True, True)
+    finally:
+        _is_inspecting.reset(token)
+    used = set(primitives(code))
+    return _Code(used <= _SIMPLE_PRIMITIVES, ops.has_branched, "pow" in used)
 
 
 def _past_unused_branches(step: Callable[[Any], State]) -> Callable[[Any], State]:

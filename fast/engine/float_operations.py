@@ -39,7 +39,8 @@ class FloatOperations:
 
     def where(self, condition: Array, if_true: Array, if_false: Array) -> Array:
         self.has_branched = True
-        return self.xp.where(self.xp.abs(condition * 1) > 0, if_true, if_false)[()]
+        chosen = self.xp.where(self.xp.abs(condition * 1) > 0, if_true, if_false)[()]
+        return chosen * 1.0 if chosen.dtype.kind == "i" else chosen
 
     def exp(self, x: Array) -> Array:
         return self._noted(self.xp.exp(x))

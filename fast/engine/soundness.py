@@ -38,10 +38,12 @@ class Watch(NamedTuple):
     # By expert: how much more it has lost than the learner since it last kept up; and that when its weight vanished.
     deficit: Array
     mark: Array
+    # Whether the last round's weights were not all 0.
+    had_weight: Array
 
     @classmethod
     def at_start(cls, prior: Array) -> Watch:
-        return cls(prior[0] * 0, prior[0] * 0, prior * 0, prior * 0 + _UNMARKED)
+        return cls(prior[0] * 0, prior[0] * 0, prior * 0, prior * 0 + _UNMARKED, prior[0] < 0)
 
     def error(self, algorithm: Algorithm) -> InputError | None:
         """For the earliest fault in any lane."""
@@ -91,5 +93,5 @@ def watched(
     fault = xp.where(xp.isnan(raw).any(), int(Breakdown.NAN), fault)
     is_first = (watch.fault == 0) & (fault > 0)
     first = (xp.where(is_first, *pair).astype(raw.dtype) for pair in ((fault, watch.fault), (t, watch.round)))
-    watch = Watch(next(first), next(first), watch.deficit, mark.astype(raw.dtype))
+    watch = Watch(next(first), next(first), watch.deficit, mark.astype(raw.dtype), top > 0)
     return xp.where(watch.fault > 0, xp.nan, weights), watch

@@ -95,6 +95,10 @@ class GuardedNumbers(Numbers):
         """A ball that is not may only be too wide."""
         return x.value.is_finite() if type(x.value) is arb else type(x.value) is not float
 
+    def is_noise(self, x: Real, beside: Any) -> bool:
+        """Whether it may be the rounding error of a 0, in a system that does not enclose its errors."""
+        return type(x.value) not in (fmpq, float) and bool(self.inner.is_negligible(x.value, beside))
+
     def not_finite(self, value: float, cause: str) -> NotFinite:
         return NotFinite(value, self, f"{cause} in round {self.round}{running_line()}")
 
@@ -199,6 +203,8 @@ class GuardedNumbers(Numbers):
         return Real(first.union(second), self)
 
     def where(self, condition: Value, if_true: Value, if_false: Value) -> Value:
+        if all(map(_is_truth, (condition, if_true, if_false))):
+            return np.asarray(np.where(condition, if_true, if_false))[()]
         return _as_reals(self._choices(condition, if_true, if_false))
 
     def sum(self, x: Value) -> Value:
@@ -241,7 +247,10 @@ class GuardedNumbers(Numbers):
         for each in (*ends, *values):
             if isinstance(each, NotFinite) and (each.is_nan or any(each is end for end in ends)):
                 return each.becoming(math.nan)
-        signs = [each.sign() for each in values]
+        sizes = [1 if isinstance(each, NotFinite) else self.inexact(each) for each in reversed(values)]
+        signs = [
+            0 if self.is_noise(each, size) else each.sign() for each, size in zip(values, sizes, strict=True)
+        ]
         if (ends[1] - ends[0]).sign() == -1 or (signs[0] and signs[0] == signs[1]):
             return self.not_finite(math.nan, "a root whose function does not change sign from low up to high")
         if 0 in signs:
@@ -265,3 +274,7 @@ class GuardedNumbers(Numbers):
 
 def _as_reals(value: Any) -> Value:
     return value.view(Reals) if isinstance(value, np.ndarray) else value
+
+
+def _is_truth(value: Any) -> bool:
+    return isinstance(value, bool) or getattr(value, "dtype", None) == np.bool_

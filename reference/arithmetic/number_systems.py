@@ -135,6 +135,10 @@ class Numbers:
     def min(self, x: Value) -> Value:
         return self._smaller.reduce(x)
 
+    def is_negligible(self, x: Value, beside: Value) -> bool:
+        """Whether x is no more than rounding leaves of numbers of that size. Exact systems and balls never say so."""
+        return False
+
     def rank(self, x: Value) -> Any:
         """What to compare or sort by. Between balls, a comparison is then True only if it is certain."""
         return x
@@ -210,6 +214,9 @@ class Floats(Numbers):
 
     def root(self, function: Callable[[Any], Any], low: Any, high: Any) -> Value:
         return roots.locate(function, low, high, self.context.prec, operator.pos)[0]
+
+    def is_negligible(self, x: Value, beside: Value) -> bool:
+        return bool(abs(x) * 2 ** (3 * self.context.prec // 4) < abs(beside))
 
 
 def as_fraction(value: fmpq) -> Fraction:

@@ -53,12 +53,23 @@ def _arithmetic(operation: Binary) -> Binary:
         if type(x) is float or type(y) is float:
             return _beyond_the_reals(operation, first, second)
         if type(x) is fmpq:
+            if not x and _keeps_zero(operation, second):
+                return first
             x = system.lift(x)
         elif type(y) is fmpq:
+            if not y and operation is operator.mul and system.is_finite(first):
+                return second
             y = system.lift(y)
         return Real(operation(x, y), system)
 
     return apply
+
+
+def _keeps_zero(operation: Binary, other: Real) -> bool:
+    """Whether 0, so combined with an inexact number, is certainly 0."""
+    if operation is operator.truediv:
+        return bool(other.sign())
+    return operation is operator.mul and other.system.is_finite(other)
 
 
 def _beyond_the_reals(operation: Binary, first: Real, second: Real) -> Any:

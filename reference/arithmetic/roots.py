@@ -47,7 +47,7 @@ def enclose(function: Callable[[arb], arb], low: arb, high: arb, bits: int) -> a
     point, slope = locate(function, low.mid(), high.mid(), bits, arb.mid)
     ends = []
     for side, end in ((-1, low), (1, high)):
-        step = ((abs(point) or high - low) / 2**bits + low.rad() + high.rad()).upper()
+        step = ((high - low if point == 0 else abs(point)) / 2**bits + low.rad() + high.rad()).upper()
         if slope is not None and (doubt := 2 * abs(function(point)) / slope).is_finite():
             step = (step + doubt).upper()
         while (beside := (point + side * step).mid()) > low and beside < high:

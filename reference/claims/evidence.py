@@ -19,7 +19,7 @@ from regretlab.reference.errors import InputError, UndefinedError
 from regretlab.reference.formulas import algebra
 from regretlab.reference.formulas.definedness import defined_value
 from regretlab.reference.formulas.evaluation import Values, extended_value, is_infinite, lift
-from regretlab.reference.problems.shapes import Array
+from regretlab.reference.problems.shapes import NumberArray
 from regretlab.reference.problems.table import Table
 from regretlab.reference.protocol.algorithm import Algorithm
 from regretlab.reference.protocol.parameters import Unit
@@ -44,7 +44,7 @@ class Question:
 class Curvature:
     """The learner's own convex loss f_t(p_t), less each round's least, where l_jt = f_t(e_j)."""
 
-    excess_losses: Array
+    excess_losses: NumberArray
     # exp(-eta f_t) is concave up to this eta.
     largest_eta: Fraction
     discrepancy: Fraction
@@ -63,11 +63,11 @@ class Evidence:
     question: Question = field(default_factory=Question)
     curvature: Curvature | None = None
     # The learner's excess losses, where they are not the run's own linear ones.
-    charged: Array | None = None
+    charged: NumberArray | None = None
     # Whether the learner is a log of another system's weights.
     is_logged: bool = False
     # The least that a log may be charged, where it hides the weights of sleepers.
-    least_charged: Array | None = None
+    least_charged: NumberArray | None = None
     # The first round in which regret in the forecasts' loss exceeds regret in the losses that were fed.
     nonconvex_round: int | None = None
     delay: int = 1
@@ -81,7 +81,7 @@ class Evidence:
         return self.unshifted is not None
 
     @property
-    def excess_losses(self) -> Array:
+    def excess_losses(self) -> NumberArray:
         return self.trace.excess_losses if self.charged is None else self.charged
 
     @cached_property

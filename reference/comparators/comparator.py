@@ -13,7 +13,7 @@ import numpy as np
 from regretlab.reference.arithmetic.number_systems import BALLS
 from regretlab.reference.comparators.best_paths import Stretch
 from regretlab.reference.errors import InputError
-from regretlab.reference.problems.shapes import Array, default_names
+from regretlab.reference.problems.shapes import Array, IntegerArray, NumberArray, default_names
 from regretlab.reference.problems.table import Table, integers
 from regretlab.reference.support.caching import cached_property
 
@@ -68,15 +68,15 @@ class Comparator:
         return cls.of_stretches(((stretch, Fraction(1)) for stretch in path), losses)
 
     @cached_property
-    def _cells(self) -> Array:
+    def _cells(self) -> IntegerArray:
         return integers(self.mass.numerators, self.mass.numerators.size)
 
     @cached_property
-    def _norms(self) -> Array:
+    def _norms(self) -> IntegerArray:
         return np.asarray(self._cells.sum(axis=1))
 
     @cached_property
-    def _entering(self) -> Array:
+    def _entering(self) -> IntegerArray:
         return np.asarray(np.maximum(np.diff(self._cells, axis=0), 0).sum(axis=1))
 
     def totals(self, losses: Table) -> dict[str, Fraction]:
@@ -98,7 +98,7 @@ class Comparator:
         padded = {"norm[]": [0, *self._norms.tolist()], "D[]": [0, 0, *self._entering.tolist()]}
         return {name: np.array(values, dtype=object) * unit for name, values in padded.items()}
 
-    def regret(self, losses: Table, excess_losses: Array) -> Any:
+    def regret(self, losses: Table, excess_losses: NumberArray) -> Any:
         """R, from the learner's loss above each round's least. A sleeper's rounds do not count."""
         if losses.missing is not None and (self._cells * losses.missing[:, self.experts]).any():
             awake = Table(

@@ -15,7 +15,7 @@ from flint import arb
 from regretlab.reference.arithmetic.number_systems import BALLS
 from regretlab.reference.arithmetic.precision import PrecisionLostError, current_bits
 from regretlab.reference.formulas.evaluation import lift
-from regretlab.reference.problems.shapes import Array
+from regretlab.reference.problems.shapes import Array, IntegerArray, NumberArray
 from regretlab.reference.problems.table import Table
 from regretlab.reference.support.caching import cached_property
 
@@ -36,11 +36,11 @@ class RegretGrid:
 
     losses: Table
     bits: int
-    learner: Array
+    learner: IntegerArray
     error: int
 
     @classmethod
-    def of(cls, losses: Table, excess_losses: Array) -> RegretGrid:
+    def of(cls, losses: Table, excess_losses: NumberArray) -> RegretGrid:
         bits = current_bits()
         negated, error = to_grid(excess_losses, -losses.denominator << bits)
         return cls(losses, bits, -negated, error)
@@ -55,7 +55,7 @@ class RegretGrid:
         return replace(self, learner=self.losses.excess.max(axis=1).astype(object) << self.bits, error=0)
 
     @cached_property
-    def gains(self) -> Array:
+    def gains(self) -> IntegerArray:
         """Each round's regret against each expert, and 0 while it sleeps."""
         gains = self.learner[:, None] - (self.losses.excess.astype(object) << self.bits)
         return np.asarray(gains if self.losses.missing is None else np.where(self.losses.missing, 0, gains))

@@ -29,8 +29,10 @@ def relatives(prices: Any, digits: int = DEFAULT_DIGITS, rows: Sequence[int] | N
     choose_loss("log-wealth", False, None)[0].require_domain(ranks(table), ranks(table), table.names, rows)
     if table.rounds < 2:
         raise InputError("prices need at least two rows")
+    latest = last_priced(table.present)
     values, is_held = (
-        np.take_along_axis(each, last_priced(table.present), 0) for each in (table.numerators, table.present)
+        np.take_along_axis(table.numerators, latest, 0),
+        np.take_along_axis(table.present, latest, 0),
     )
     missing = ~is_held[:-1] | ~table.present[1:].any(axis=1, keepdims=True)
     return ratios(np.where(is_held, values, 1), missing, table.names, digits)

@@ -23,7 +23,7 @@ from regretlab.reference.errors import InputError
 from regretlab.reference.formulas.evaluation import evaluate, extended_value
 from regretlab.reference.problems import rounds, shapes
 from regretlab.reference.problems.loss_functions import LINEAR, Loss, choose_loss
-from regretlab.reference.problems.shapes import Array
+from regretlab.reference.problems.shapes import Array, Mask, NumberArray
 from regretlab.reference.problems.table import Table, integers
 from regretlab.reference.support.caching import cached_property
 from regretlab.reference.tabular.frames import arranged
@@ -89,7 +89,7 @@ class Problem:
         return cls(table, outcomes, function, gradient, numbers, bits, int(delay), labels)
 
     @cached_property
-    def is_scored(self) -> Array:
+    def is_scored(self) -> Mask:
         awake = self.cells.present.any(axis=1)
         return np.asarray(awake if self.outcomes is None else awake & self.outcomes.present[:, 0])
 
@@ -174,7 +174,7 @@ class Problem:
         return evaluate(self.loss.formula if formula is None else formula, values, numbers)
 
     def on_the_awake(
-        self, weights: Array, prior: Sequence[Fraction] | None, numbers: Numbers, rows: Any = slice(None)
+        self, weights: NumberArray, prior: Sequence[Fraction], numbers: Numbers, rows: Any = slice(None)
     ) -> Array:
         """With sleepers at 0. Where that leaves no weight at all, the awake experts get their prior."""
         if self.cells.missing is None:
@@ -182,10 +182,10 @@ class Problem:
         present = self.cells.present[rows].astype(int)
         awake = weights * present
         if (is_empty := awake.sum(axis=1) == 0).any():
-            awake[is_empty] = present[is_empty] * numbers.number(np.array(prior or [Fraction(1)]))
+            awake[is_empty] = present[is_empty] * numbers.number(np.array(prior))
         return np.asarray(awake)
 
-    def combined(self, weights: Array, numbers: Numbers, rows: Any = slice(None)) -> Array:
+    def combined(self, weights: NumberArray, numbers: Numbers, rows: Any = slice(None)) -> Array:
         """A column of combined forecasts, from weights at any scale that give sleepers none."""
         cells = self._completed.rows(rows)
         above_least = (weights * cells.excess).sum(axis=1) / weights.sum(axis=1)
@@ -275,7 +275,7 @@ def loss_range(losses: Table, as_given: bool = True) -> Fraction:
     return losses.widest_range or Fraction(1)
 
 
-def as_numbers(table: Table, numbers: Numbers) -> Array:
+def as_numbers(table: Table, numbers: Numbers) -> NumberArray:
     return np.asarray(table.numerators.astype(object) * numbers.one / table.denominator)
 
 

@@ -10,6 +10,12 @@ from numpy.typing import NDArray
 from regretlab.reference.errors import InputError
 
 Array = NDArray[Any]
+# Exact whole numbers: int64 where that cannot overflow, and otherwise Python's own as objects, which act alike.
+IntegerArray = NDArray[np.int64]
+# Numbers of one system of the reference, such as Arb's balls.
+NumberArray = NDArray[np.object_]
+FloatArray = NDArray[np.floating]
+Mask = NDArray[np.bool_]
 
 
 def cells_and_names(data: Any) -> tuple[Array, tuple[str, ...] | None]:

@@ -14,11 +14,11 @@ from regretlab.reference import limits
 from regretlab.reference.arithmetic.exact import ratio
 from regretlab.reference.errors import InputError
 from regretlab.reference.problems import shapes
-from regretlab.reference.problems.shapes import Array
+from regretlab.reference.problems.shapes import Array, FloatArray, IntegerArray, Mask
 from regretlab.reference.support.caching import cached_property
 
 
-def integers(values: Array, headroom: int = 4) -> Array:
+def integers(values: Array, headroom: int = 4) -> IntegerArray:
     """The same integers: as int64 where `headroom` times the largest fits, else as Python's own."""
     largest = max(int(values.max()), -int(values.min()), 1) if values.size else 1
     return values.astype(np.int64 if largest * headroom < 2**63 else object, copy=False)
@@ -28,10 +28,10 @@ def integers(values: Array, headroom: int = 4) -> Array:
 class Table:
     """Cell (t, j) is numerators[t, j] / denominator. A missing cell holds 0 and is marked in `missing`."""
 
-    numerators: Array
+    numerators: IntegerArray
     denominator: int
     names: tuple[str, ...]
-    missing: Array | None = None
+    missing: Mask | None = None
     # The cells stand for values that they miss by at most this share, as rounded ratios of prices do.
     relative_error: Fraction = Fraction(0)
 
@@ -57,7 +57,7 @@ class Table:
 
     @classmethod
     def of_ratios(
-        cls, tops: Array, bottoms: Array, names: Sequence[str], missing: Array | None = None
+        cls, tops: Array, bottoms: Array, names: Sequence[str], missing: Mask | None = None
     ) -> Table:
         """Bring the cells tops / bottoms, both arrays of Python integers, to one denominator."""
         denominator = 1
@@ -103,16 +103,16 @@ class Table:
         return int(self.numerators.shape[1])
 
     @property
-    def present(self) -> Array:
+    def present(self) -> Mask:
         return np.ones(self.numerators.shape, bool) if self.missing is None else ~self.missing
 
     @cached_property
-    def floors(self) -> Array:
+    def floors(self) -> IntegerArray:
         """The least numerator of each row."""
         return np.asarray(self.numerators.min(axis=1))
 
     @cached_property
-    def excess(self) -> Array:
+    def excess(self) -> IntegerArray:
         """The numerators less their row's least: shifting a round changes neither weights nor regret."""
         return integers(self.numerators - self.floors[:, None])
 
@@ -135,7 +135,7 @@ class Table:
     def value(self, numerator: Any) -> Fraction:
         return Fraction(int(numerator), self.denominator)
 
-    def total(self, numerators: Array) -> Fraction:
+    def total(self, numerators: IntegerArray) -> Fraction:
         """The sum of some numerators as a value, free of overflow."""
         return self.value(integers(numerators, max(numerators.size, 1)).sum())
 
@@ -154,7 +154,7 @@ class Table:
     def fractions(self) -> list[list[Fraction]]:
         return [[self.value(numerator) for numerator in row] for row in self.numerators.tolist()]
 
-    def rough(self) -> Array:
+    def rough(self) -> FloatArray:
         """The same with what is too large clipped, for judging sizes."""
         largest = self.denominator * 10**300
         return (
@@ -163,7 +163,7 @@ class Table:
             else self.floats()
         )
 
-    def floats(self) -> Array:
+    def floats(self) -> FloatArray:
         """The nearest float64 of each cell, and NaN where it is missing."""
         try:
             nearest = (self.numerators.astype(object) / self.denominator).astype(np.float64)

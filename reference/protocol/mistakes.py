@@ -49,11 +49,11 @@ def bad_weights(algorithm: Algorithm, fault: str, t: object, origin: str = "") -
 def require_vector(algorithm: Algorithm, weights: Any, experts: int, t: object) -> None:
     if weights is None or isinstance(weights, dict | str):
         raise bad_weights(algorithm, f"{type(weights).__name__} in place of weights", t)
-    shape = (
-        (len(weights), *np.shape(weights[0]))
-        if isinstance(weights, list | tuple) and weights
-        else np.shape(weights)
-    )
+    if isinstance(weights, list | tuple) and any(
+        isinstance(each, list | tuple) or np.ndim(each) for each in weights
+    ):
+        raise bad_weights(algorithm, f"a {type(weights).__name__} that holds more than numbers", t)
+    shape = (len(weights),) if isinstance(weights, list | tuple) else np.shape(weights)
     if shape != (experts,):
         raise bad_weights(algorithm, f"weights of shape {shape}, not {(experts,)},", t)
 

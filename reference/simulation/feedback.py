@@ -2,6 +2,7 @@
 
 Through the gradient trick or a sleeper's charge, radii would grow without end. So the audited run is
 defined as the one that rounds each combined forecast, and what is fed, to `Problem.bits` extra bits.
+That suits Algorithm 1, whose theorems then hold exactly for what was fed. For other algorithms see `true_feedback`.
 """
 
 from dataclasses import dataclass
@@ -25,8 +26,9 @@ from regretlab.reference.problems.problem import Problem, nearest, rounded_up
 from regretlab.reference.problems.shapes import Array
 from regretlab.reference.problems.table import Table
 from regretlab.reference.protocol.algorithm import Algorithm
-from regretlab.reference.simulation.learner import require_size
+from regretlab.reference.simulation.learner import GuardedLearner, require_losses, require_size
 from regretlab.reference.simulation.tracing import learner_for
+from regretlab.reference.simulation.true_feedback import BLUR_UNITS, FedTable, rounded_feedback
 from regretlab.reference.support import progress
 
 
@@ -53,6 +55,8 @@ def feed(algorithm: Algorithm, problem: Problem, logged: Table | None = None) ->
         )
     cells = problem.cells
     needed = problem.unit.bit_length() + int(abs(cells.numerators).max()).bit_length()
+    if logged is None and not (algorithm.is_branch_free or algorithm.updates_exponentially):
+        return _unrounded(algorithm, problem, needed, longest_block)
     fed, issued, rounds_state = certify(
         lambda: ((*_play(algorithm, problem, logged), rounds_states()), True),
         needed,
@@ -61,6 +65,24 @@ def feed(algorithm: Algorithm, problem: Problem, logged: Table | None = None) ->
     )
     rows = Table(fed, problem.unit, cells.names)
     return Feed(rows, problem.by_round(rows), _discrepancy(problem, issued) * longest_block, rounds_state)
+
+
+def _unrounded(algorithm: Algorithm, problem: Problem, needed: int, longest_block: int) -> Feed:
+    cells = problem.cells
+
+    def attempt() -> tuple[tuple[Array, Array, bool], bool]:
+        learner = learner_for(algorithm, BALLS, problem.rounds, cells.experts)
+        assert isinstance(learner, GuardedLearner)
+        return (*rounded_feedback(learner, problem, needed), rounds_states()), True
+
+    fed, is_rounded, rounds_state = certify(attempt, needed, cells.rounds, cells.experts)
+    rows = Table(fed, problem.unit, cells.names)
+    sums, rounded_rows = problem.by_round(rows), np.add.reduceat(is_rounded.astype(int), problem.starts)
+    require_losses(algorithm, sums.numerators, sums.denominator)
+    by_round = FedTable(
+        sums.numerators, sums.denominator, sums.names, problem=problem, rounded_rows=rounded_rows
+    )
+    return Feed(rows, by_round, BLUR_UNITS * _grid_error(problem) * longest_block, rounds_state)
 
 
 def _play(algorithm: Algorithm, problem: Problem, logged: Table | None) -> tuple[Array, Array]:
@@ -79,8 +101,8 @@ def _play(algorithm: Algorithm, problem: Problem, logged: Table | None) -> tuple
             except PrecisionLostError:
                 raise learner.lost() from None
         if logged is None:
-            losses = Table(fed[rows.start : rows.stop].sum(axis=0, keepdims=True), problem.unit, cells.names)
-            learner.learn(learner.rows_of(losses)[0])
+            losses = fed[rows.start : rows.stop].sum(axis=0, keepdims=True)
+            learner.learn(*learner.rows_of(losses, problem.unit))
         progress.report("Forecasting", t, problem.rounds)
     return fed, issued
 

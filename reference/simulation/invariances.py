@@ -23,6 +23,9 @@ _TELLING_BITS = 64
 def first_disagreement(algorithm: Algorithm, losses: Table, counterpart: Counterpart) -> int | None:
     """The first round in which the two runs certainly differ, at the working precision."""
     other, changed, back = counterpart
+    losses = Table(
+        losses.numerators, losses.denominator, losses.names
+    )  # as they stand, whatever they came from
     runs = (
         trace(each, table, BALLS, keep_weights=True, needed_bits=_TELLING_BITS).weights
         for each, table in ((algorithm, losses), (other, changed))

@@ -19,7 +19,6 @@ from regretlab.reference.arithmetic.scaled import Scaled
 from regretlab.reference.errors import InputError
 from regretlab.reference.formulas.evaluation import evaluate
 from regretlab.reference.problems.shapes import Array
-from regretlab.reference.problems.table import Table
 from regretlab.reference.protocol import mistakes
 from regretlab.reference.protocol.algorithm import Algorithm, State
 from regretlab.reference.protocol.states import map_state
@@ -56,12 +55,12 @@ class Learner:
         self.state = self.earlier_state = self.methods.init(ops, first)  # type: ignore[arg-type]
         self.weights = ops.normalised(self.methods.weights(ops, self.state))
 
-    def rows_of(self, losses: Table) -> list[Any]:
+    def rows_of(self, numerators: Array, denominator: int) -> list[Any]:
         """What `learn` takes, for each round. Where it is proved to change nothing, each is less its least loss."""
-        if self.algorithm.needs_unit_losses and not losses.in_unit_interval:
-            raise InputError(f"this {self.algorithm.label} needs losses in [0, 1]")
-        cells = losses.excess if self.algorithm.is_proved("ignores_shifts") else losses.numerators
-        return self._vectors(cells, losses.denominator)
+        require_losses(self.algorithm, numerators, denominator)
+        if self.algorithm.is_proved("ignores_shifts"):
+            numerators = numerators - numerators.min(axis=1, keepdims=True)
+        return self._vectors(numerators, denominator)
 
     def _vectors(self, cells: Array, denominator: int) -> list[Any]:
         unit = self.ops.rational(1, denominator)
@@ -79,6 +78,10 @@ class Learner:
 
     def lost(self, cause: str = "the enclosures lost their digits") -> PrecisionLostError:
         return PrecisionLostError(min(self.t / self.rounds, 1), cause)
+
+    def has_bits(self, bits: int) -> bool:
+        """Whether its balls still give the weights this closely."""
+        return bool(sum(self.weights.entries, arb(0)).rel_accuracy_bits() >= bits)
 
     def statistics(self) -> Mapping[str, Any]:
         return self.methods.statistics(self.ops, self.state)
@@ -117,7 +120,9 @@ class GuardedLearner(Learner):
         self.play()
 
     def update(self, loss: Any) -> None:
-        self.earlier_state = self.state
+        """`loss` may be a function of this learner, if it depends on the weights."""
+        with np.errstate(all="ignore"):
+            loss, self.earlier_state = loss(self) if callable(loss) else loss, self.state
         self.state = self._next_state("update", self._lent_state(), self.played, loss.copy())
         self.ops.round = self.t = self.t + 1
 
@@ -125,12 +130,17 @@ class GuardedLearner(Learner):
         weights = self._call(self.methods.weights, self._lent_state())
         mistakes.require_vector(self.algorithm, weights, len(self.prior), self.t)
         self.played = self._normalised(
-            self._call(lambda ops: ops.number(np.asarray(weights, object)).tolist())
+            self._call(lambda ops: ops.number(np.asarray(weights, object)).tolist()), self.prior
         )
         one = self.numbers.one
         self.weights = Scaled([*map(self.ops.inexact, self.played.tolist())], one, one)
 
-    def _normalised(self, weights: list[Real]) -> Any:
+    def among(self, awake: Array) -> Any:
+        """The played weights of the awake experts, normalised."""
+        prior = self.prior[awake]
+        return self._normalised(self.played[awake].tolist(), prior / prior.sum())
+
+    def _normalised(self, weights: list[Real], if_all_zero: Any) -> Any:
         ops, signs = self.ops, []
         for weight in weights:
             if isinstance(weight, NotFinite):
@@ -140,17 +150,24 @@ class GuardedLearner(Learner):
                 raise IrrationalError
             signs.append(weight.sign())
         if -1 in signs:
+            top = ops.inexact(ops.max(np.array(weights)))
+            signs = [
+                0 if s == -1 and ops.is_noise(each, top) else s
+                for each, s in zip(weights, signs, strict=True)
+            ]
+        if -1 in signs:
             raise mistakes.bad_weights(self.algorithm, "a negative weight", self.t)
         if signs.count(0) == len(signs):
-            return self.prior.copy()
+            return if_all_zero.copy()
         if 1 not in signs or not all(map(ops.is_finite, weights)):
             place = defining_line(self.algorithm.weights_source)
             raise self.lost(
                 f"for round {self.t}, the weights of {self.algorithm.label}{place} hang on two numbers "
-                "that are equal or too close to tell apart"
+                "that are equal or too close to tell apart, or on whether those of all awake experts are 0"
             )
         used = [weight for weight, sign in zip(weights, signs, strict=True) if sign != 0]
         total = sum(used[1:], used[0])
+        ops.note_margin(total, ops.zero)  # whether all are 0 is a comparison too
         shares = (
             ops.zero if sign == 0 else ops.one if weight is total else weight / total
             for weight, sign in zip(weights, signs, strict=True)
@@ -223,3 +240,8 @@ def require_size(algorithm: Algorithm, rounds: int, experts: int) -> None:
     if algorithm.looks_back:
         limits.require_quadratic(rounds, experts, f"this {algorithm.label}")
     algorithm.require_size(rounds, experts)
+
+
+def require_losses(algorithm: Algorithm, numerators: Array, denominator: int) -> None:
+    if algorithm.needs_unit_losses and (numerators.min() < 0 or numerators.max() > denominator):
+        raise InputError(f"this {algorithm.label} needs losses in [0, 1]")

@@ -22,7 +22,7 @@ from regretlab.reference.arithmetic.precision import (
 )
 from regretlab.reference.arithmetic.reals import Real, Reals
 from regretlab.reference.limits import ROUNDS_A_ROUNDING
-from regretlab.reference.problems.table import Table
+from regretlab.reference.problems.shapes import Array
 from regretlab.reference.protocol.states import map_state
 from regretlab.reference.simulation.learner import GuardedLearner
 
@@ -63,21 +63,30 @@ class RoundedLearner(GuardedLearner):
             self.coarse = GuardedLearner(self.algorithm, BALLS, self.rounds, len(prior))
         self.coarse.ops.exact_bits = self.ops.exact_bits
 
-    def rows_of(self, losses: Table) -> list[Any]:
-        return [*zip(super().rows_of(losses), self.coarse.rows_of(losses), strict=True)]
+    def rows_of(self, numerators: Array, denominator: int) -> list[Any]:
+        return [
+            *zip(
+                super().rows_of(numerators, denominator),
+                self.coarse.rows_of(numerators, denominator),
+                strict=True,
+            )
+        ]
 
     def learn(self, loss: Any) -> None:
-        margins = _advance(self, loss[0])
+        own, coarse = (loss, loss) if callable(loss) else loss
+        margins = _advance(self, own)
         with working_precision(self.coarse_bits):
-            coarse_margins = _advance(self.coarse, loss[1])
+            coarse_margins = _advance(self.coarse, coarse)
         # Rounding can break a tie. The gap is then noise, which the two runs do not agree on.
         if len(margins) != len(coarse_margins) or any(map(_is_noise, margins, coarse_margins)):
             raise self._too_sensitive("compares two numbers that are equal or too close to tell apart")
         entries = self.weights.entries
-        for j, coarse in enumerate(self.coarse.weights.entries):
-            if not (drift := (entries[j] - coarse).abs_upper()) < _LARGEST_DRIFT:
+        for j, rough in enumerate(self.coarse.weights.entries):
+            if not (drift := (entries[j] - rough).abs_upper()) < _LARGEST_DRIFT:
                 raise self._too_sensitive("has weights that depend on the last digits of its earlier states")
-            entries[j] += arb(0, drift * _ALLOWANCE)
+            # A weight on which they disagree may be nothing but the rounding of a 0.
+            size = entries[j].abs_upper()
+            entries[j] += arb(0, drift * _ALLOWANCE + (size if 2 * drift > size else 0))
 
     def _too_sensitive(self, fault: str) -> PrecisionLostError:
         return self.lost(f"by round {self.t}, {self.algorithm.label} {fault}")

@@ -21,7 +21,7 @@ from regretlab.reference.arithmetic.symbolic import Symbolic
 from regretlab.reference.errors import InputError, PrecisionError
 from regretlab.reference.problems.loss_functions import LINEAR
 from regretlab.reference.problems.problem import Problem
-from regretlab.reference.problems.shapes import Array
+from regretlab.reference.problems.shapes import NumberArray
 from regretlab.reference.problems.table import Table
 from regretlab.reference.protocol.algorithm import Algorithm
 from regretlab.reference.simulation.feedback import feed
@@ -44,9 +44,9 @@ class Run:
     """
 
     experts: tuple[str, ...]
-    weights: Array
-    losses: Array
-    predictions: Array
+    weights: NumberArray
+    losses: NumberArray
+    predictions: NumberArray
     total_loss: Any
     # Over the rows that have a loss, or None if none has.
     mean_loss: Any = None
@@ -168,7 +168,7 @@ def _solved(algorithm: Algorithm, problem: Problem, digits: int, numbers: str) -
         good = all(ball.is_finite() and ball.rel_one_accuracy_bits() >= needed for ball in amounts) and all(
             ball.rel_accuracy_bits() >= needed
             or (ball.contains(0) and ball.rel_one_accuracy_bits() >= needed)
-            for ball in result.weights.flat
+            for ball in result.weights.ravel().tolist()
         )
         return (replace(result, is_rounded=rounds_states()) if good else None), good
 
@@ -192,7 +192,9 @@ def _run(algorithm: Algorithm, problem: Problem, fed: Table | None, numbers: Num
             return Run(cells.names, by_round, losses, losses, numbers.sum(losses))
     weights, forecast = by_round[problem.round_played], cells.present.any(axis=1)
     if forecast.any():
-        awake = problem.on_the_awake(weights[forecast], algorithm.prior, numbers, forecast)
+        awake = problem.on_the_awake(
+            weights[forecast], algorithm.first_weights(cells.experts), numbers, forecast
+        )
         combined = problem.combined(awake, numbers, forecast)
         predictions[forecast], weights[forecast] = combined[:, 0], normalised(awake)
         if scored.any():

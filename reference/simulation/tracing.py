@@ -12,11 +12,12 @@ import numpy as np
 
 from regretlab.reference.arithmetic.number_systems import BALLS, Numbers
 from regretlab.reference.arithmetic.precision import rounds_states
-from regretlab.reference.problems.shapes import Array
+from regretlab.reference.problems.shapes import Array, NumberArray
 from regretlab.reference.problems.table import Table
 from regretlab.reference.protocol.algorithm import Algorithm
 from regretlab.reference.simulation.learner import GuardedLearner, Learner
 from regretlab.reference.simulation.rounding import RoundedLearner
+from regretlab.reference.simulation.true_feedback import FedTable
 from regretlab.reference.support import progress
 
 _CELLS_AT_ONCE = 2048
@@ -35,14 +36,14 @@ def learner_for(algorithm: Algorithm, numbers: Numbers, rounds: int, experts: in
 class Trace:
     """The learner's losses, and the normalisers, are those of each round less its least loss."""
 
-    excess_losses: Array
-    final_weights: Array
+    excess_losses: NumberArray
+    final_weights: NumberArray
     # Schedules and statistics, for rounds 0 to T.
-    sequences: dict[str, Array]
+    sequences: dict[str, NumberArray]
     measured: Mapping[str, Any]
     # p_1, ..., p_{T+1} and v_1, ..., v_{T+1}, if kept.
-    weights: Array | None
-    pre_weights: Array | None
+    weights: NumberArray | None
+    pre_weights: NumberArray | None
     # The same two by round, for the rounds that were asked for.
     in_round: Mapping[int, tuple[Array, Array | None]] = field(default_factory=dict)
     # For drawing: the weights, at any scale, of round 1 and of every `sampling` rounds after it.
@@ -50,7 +51,7 @@ class Trace:
     sampling: int = 1
 
     @property
-    def normalisers(self) -> Array:
+    def normalisers(self) -> NumberArray:
         return self.sequences["N"][1:]
 
 
@@ -82,7 +83,10 @@ def trace(
 
     for start in range(0, losses.rounds, stride):
         chunk, played = losses.rows(rounds := slice(start, min(start + stride, losses.rounds))), []
-        for loss, excess in zip(learner.rows_of(chunk), chunk.excess.tolist(), strict=True):
+        fed = losses.true_losses(rounds) if isinstance(losses, FedTable) else None
+        for loss, excess in zip(
+            fed or learner.rows_of(chunk.numerators, chunk.denominator), chunk.excess.tolist(), strict=True
+        ):
             if keep_pre_weights or keep_rounds:
                 note()
             p = learner.weights
@@ -91,7 +95,7 @@ def trace(
             learner.learn(loss)
             if keep_statistics:
                 statistics.append(learner.statistics())
-        if numbers is BALLS and sum(learner.weights.entries).rel_accuracy_bits() < needed_bits:  # type: ignore[union-attr]
+        if numbers is BALLS and not learner.has_bits(needed_bits):
             raise learner.lost()
         sampled += played[-start % sampling :: sampling]
         if keep_weights:
@@ -106,8 +110,9 @@ def trace(
         for name in statistics[0]
         if keep_statistics
     }
+    suffered = np.fromiter(excess_losses, object)
     return Trace(
-        np.fromiter(excess_losses, object),
+        losses.blurred(suffered) if isinstance(losses, FedTable) and numbers is BALLS else suffered,
         _normalised([last])[0],
         {**learner.schedules(), **by_round},
         learner.measured(),
@@ -128,5 +133,5 @@ def _normalised(rows: list[Any]) -> Array:
     return normalised(_table(rows))
 
 
-def normalised(rows: Array) -> Array:
+def normalised(rows: Array) -> NumberArray:
     return np.asarray(rows / rows.sum(axis=1, keepdims=True))

@@ -142,7 +142,7 @@ def test_rwms_weight_identity():
     weights = sympy.symbols("w1:4", positive=True)
     learner = Learner(RandomizedWeightedMajority("2/7"), Symbolic(), 1, 3)
     learner.weights = learner.ops.normalised(np.array(weights))
-    learner.learn(*learner.rows_of(reference.Table.of([[1, 0, 1]])))
+    learner.learn(*learner.rows_of(np.array([[1, 0, 1]]), 1))
     wrong = (weights[0] + weights[2]) / sum(weights)
     assert vanishes(learner.statistics()["N"] - (1 - Rational(2, 7) * wrong))
     step = claim("rwm-step").bound.subs({exp(-eta): 1 - x, reference.symbols.learner_loss: rest})

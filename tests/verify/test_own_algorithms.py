@@ -1,6 +1,7 @@
 """Algorithms that are defined outside the package, through every function and command."""
 
 import json
+import operator
 import pickle
 import shlex
 import shutil
@@ -302,6 +303,7 @@ def counting(self, ops, state, p, loss):
         (lambda self, ops, s: s[0] * ops.sqrt(2.5 - s[1]), counting, "NaN.* round 3"),
         (lambda self, ops, s: s[0] / (3 - s[1]), counting, "infinite weight.* round 3"),
         (lambda self, ops, s: s[0][:1], counting, r"shape \(1,\).* round 1"),
+        (lambda self, ops, s: [s[0][0], s[0]], counting, "more than numbers for round 1"),
         (lambda self, ops, s: None, counting, "NoneType.* round 1"),
         (lambda self, ops, s: s[0], lambda self, ops, s, p, loss: None, "NoneType for round 1"),
         (lambda self, ops, s: s[0], lambda self, ops, s, p, loss: (p, "one"), "str for round 1"),
@@ -479,3 +481,106 @@ def test_a_mixing_function_may_be_left_open():
     with pytest.raises(InputError, match="needs a value for eta and decay"):
         fast.run(rule, SIX)
     assert verify.audit(rule, SIX, decay="0.1").tuned == ("eta",)
+
+
+class Matching(MLPoly):
+    def weights(self, ops, state):
+        return ops.maximum(state["R"], 0)
+
+
+def matching_in_fractions(forecasts, outcomes, gradient):
+    """The predictions of regret matching. With no outcomes, the cells are losses."""
+    regrets, predictions = [Fraction(0)] * len(forecasts[0]), []
+    for row, y in zip(forecasts, outcomes or [None] * len(forecasts), strict=True):
+        w = [max(R, 0) for R in regrets] if max(regrets) > 0 else [1] * len(row)
+        awake = {j: w[j] for j, x in enumerate(row) if x is not None}
+        awake = awake if any(awake.values()) else dict.fromkeys(awake, 1)
+        predictions.append(
+            f := Fraction(sum(row[j] * each for j, each in awake.items())) / sum(awake.values())
+        )
+        cells = [f if x is None else x for x in row]
+        fed = [x if y is None else 2 * (f - y) * (x - f) if gradient else (x - y) ** 2 for x in cells]
+        own = Fraction(sum(map(operator.mul, w, fed))) / sum(w)
+        regrets = [R + own - loss for R, loss in zip(regrets, fed, strict=True)]
+    return predictions
+
+
+@pytest.mark.parametrize("gradient", [None, False, True])
+def test_feedback_breaks_no_tie(gradient):
+    source = np.random.default_rng(5)
+    for _ in range(60):
+        cells = source.integers(0, 3, (4, 4)).astype(object)
+        cells[:, 1:][source.random((4, 3)) < 0.35] = None
+        forecasts = [row[source.permutation(4)].tolist() for row in cells]
+        outcomes = None if gradient is None else source.integers(0, 3, 4).tolist()
+        expected = matching_in_fractions(forecasts, outcomes, gradient)
+        options = {"loss": outcomes and "square", "gradient": gradient}
+        assert (
+            reference.combine(
+                Matching(), forecasts, outcomes, numbers="rational", **options
+            ).predictions.tolist()
+            == expected
+        )
+        total = sum(
+            expected if outcomes is None else [(f - y) ** 2 for f, y in zip(expected, outcomes, strict=True)]
+        )
+        found = verify.audit(Matching(), forecasts, outcomes=outcomes, claims=[], **options).learner_loss
+        assert found.lo <= total <= found.hi
+
+
+@pytest.mark.parametrize("numbers", ["certified", "mpmath"])
+@pytest.mark.parametrize("experts", [2, 5, 10])
+def test_a_root_at_zero_or_at_an_end(numbers, experts):
+    def weights(self, ops, state):
+        at_the_end = ops.root(lambda x: experts / x**2 - 1, 1, ops.sqrt(experts))
+        return state[0] + ops.root(lambda x: x + x**3, -1, 2) + at_the_end**2 * (np.arange(experts) == 0)
+
+    algorithm = with_mistake(weights=weights, update=counting)
+    for run in (
+        reference.run(algorithm, [[0] * experts], numbers=numbers),
+        fast.run(algorithm, [[0] * experts]),
+    ):
+        assert float(run.weights[0, 0]) == pytest.approx((experts + 1 / experts) / (experts + 1))
+
+
+@pytest.mark.parametrize("table", [[[0, 2000]] + [[100, 0]] * 50, [[0, 2000], [5000, 0], [1, 0]]])
+def test_underflow_in_a_power_is_refused_too(table):
+    kept = with_mistake(
+        weights=lambda self, ops, s: s[0], update=lambda self, ops, s, p, loss: (p * 0.5**loss, 1)
+    )
+    fresh = with_mistake(
+        weights=lambda self, ops, s: 0.5 ** s[0], update=lambda self, ops, s, p, loss: (s[0] + loss, 1)
+    )
+    for algorithm in (kept, fresh):
+        with pytest.raises(InputError, match="underflow"):
+            fast.run(algorithm, table)
+
+
+@pytest.mark.parametrize(
+    "update",
+    [
+        lambda self, ops, s, p, loss: (loss == ops.min(loss), 1),
+        lambda self, ops, s, p, loss: (
+            ops.where(loss > 0, True, False) + ops.where(loss > 1, True, False),
+            1,
+        ),
+        lambda self, ops, s, p, loss: (ops.where(loss > 0, 2, 3) ** -1, 1),
+    ],
+)
+def test_truth_values_mean_the_same_on_both_sides(update):
+    algorithm, table = (
+        with_mistake(weights=lambda self, ops, s: s[0] + np.arange(3), update=update),
+        [[0, 2, 1]] * 2,
+    )
+    np.testing.assert_allclose(
+        fast.run(algorithm, table).weights, reference.run(algorithm, table).weights.astype(float)
+    )
+
+
+@pytest.mark.parametrize("state", [lambda p: (p, None), lambda p: [p, 1], lambda p: (p.sum(), 1)])
+def test_a_state_that_changes_its_form_is_refused_in_floats(state):
+    with pytest.raises(InputError, match="shapes or containers"):
+        fast.run(
+            with_mistake(weights=lambda self, ops, s: s[0], update=lambda self, ops, s, p, loss: state(p)),
+            SIX,
+        )

@@ -93,10 +93,11 @@ class AuditJob:
     def _run(self) -> tuple[Evidence, Array]:
         """The run as claims see it, and the learner's own loss by row."""
         problem, algorithm, losses, own = self.problem, self.choice.algorithm, self.fed.by_round, []
+        prior = algorithm.first_weights(losses.experts)
 
         def score(rounds: slice, x: Array) -> None:
             weights, rows = problem.by_row(rounds, x)
-            own.append(own_losses(problem, problem.on_the_awake(weights, algorithm.prior, BALLS, rows), rows))
+            own.append(own_losses(problem, problem.on_the_awake(weights, prior, BALLS, rows), rows))
 
         claims = self.question.distinct_claims
         needs_weights = any(claim.needs_weights(algorithm) for claim in claims)
@@ -123,7 +124,7 @@ class AuditJob:
             evidence = self._with_log(evidence, played)
         elif problem.delay > 1:
             assert traced.weights is not None
-            late = problem.on_the_awake(traced.weights[problem.round_played], algorithm.prior, BALLS)
+            late = problem.on_the_awake(traced.weights[problem.round_played], prior, BALLS)
             own = [own_losses(problem, late)]
         excess_losses = np.concatenate(own) if own else evidence.excess_losses
         if not problem.loss.is_convex and problem.delay == 1:

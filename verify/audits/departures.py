@@ -33,7 +33,7 @@ _WIDEST_TELLING_ROOM = 0.25
 def conformance(log: WeightLog, problem: Problem, evidence: Evidence, dtype: str) -> LogCheck:
     """Compare the log with the algorithm's weights on the losses that the log's own forecasts led to."""
     assert evidence.trace.weights is not None
-    comparison = _Comparison(log, problem, evidence.algorithm.prior, dtype)
+    comparison = _Comparison(log, problem, evidence.algorithm.first_weights(problem.cells.experts), dtype)
     floats, doubts = comparison.drifts(evidence)
     if (absolute := comparison.measured_room(evidence)) is not None:
         comparison = replace(comparison, absolute=absolute)

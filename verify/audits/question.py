@@ -11,7 +11,7 @@ from regretlab.reference.comparators.comparator import Comparator
 from regretlab.reference.comparators.discount import Discount
 from regretlab.reference.errors import InputError
 from regretlab.reference.problems.problem import Problem
-from regretlab.reference.problems.shapes import Array
+from regretlab.reference.problems.shapes import NumberArray
 from regretlab.reference.theorems import catalogue
 from regretlab.verify.audits.logs import DTYPES, WeightLog
 
@@ -57,4 +57,4 @@ class AuditedRun:
 
     evidence: Evidence
     # By scored row: the loss of the combined forecast, less the row's floor in `Problem.incurred`.
-    own_excess_losses: Array
+    own_excess_losses: NumberArray

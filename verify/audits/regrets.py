@@ -18,7 +18,7 @@ from regretlab.reference.comparators.comparator import Comparator
 from regretlab.reference.comparators.regret_grid import RegretGrid
 from regretlab.reference.formulas.evaluation import is_infinite
 from regretlab.reference.problems.problem import Problem
-from regretlab.reference.problems.shapes import Array
+from regretlab.reference.problems.shapes import Array, NumberArray
 from regretlab.reference.problems.table import Table
 from regretlab.reference.support.caching import cached_property
 from regretlab.reference.symbols import L
@@ -32,7 +32,7 @@ class Scorer:
     problem: Problem
     evidence: Evidence
     # By row: the learner's loss, less the row's floor in `problem.incurred`.
-    excess_losses: Array
+    excess_losses: NumberArray
     exact_total: Fraction | None
     discrepancy: Fraction
     digits: int

@@ -16,7 +16,7 @@ import numpy as np
 from rich.text import Text
 
 from regretlab.reference.errors import InputError
-from regretlab.reference.problems.shapes import Array
+from regretlab.reference.problems.shapes import Array, FloatArray
 from regretlab.reference.protocol.algorithm import Algorithm
 from regretlab.reference.simulation import runs
 from regretlab.reference.support.exit_status import NOTHING_WRONG
@@ -33,7 +33,7 @@ _LONGEST_SHOWN = 600
 class Case:
     """`parameters` are the algorithm's arguments, and `question` holds further options of `audit`."""
 
-    losses: Array
+    losses: FloatArray
     parameters: dict[str, Any]
     question: dict[str, Any] = field(default_factory=dict)
 
@@ -102,7 +102,7 @@ def plain(value: Any) -> Any:
     return str(value) if isinstance(value, Fraction) else value
 
 
-def true_weights(algorithm: Algorithm, losses: Array) -> Array:
+def true_weights(algorithm: Algorithm, losses: FloatArray) -> FloatArray:
     """The certified weights, rounded to float64."""
     return runs.run(algorithm, losses, digits=_FLOAT_DIGITS, numbers="certified").weights.astype(float)
 

@@ -64,7 +64,7 @@ def _shaken(
     with suppress(InputError, PrecisionError):
         learner = GuardedLearner(algorithm, BALLS, losses.rounds, losses.experts)
         weights[0] = learner.weights.entries
-        for t, loss in enumerate(learner.rows_of(losses)):
+        for t, loss in enumerate(learner.rows_of(losses.numerators, losses.denominator)):
             if doubts is not None and doubts[t]:
                 loss = loss + sign * doubts[t] * random.uniform(-8, 8, len(loss))
             learner.played = move(learner.played)

@@ -13,8 +13,7 @@ from regretlab.reference.algorithms.fixed_share import FixedShare
 from regretlab.reference.arithmetic.number_systems import BALLS
 from regretlab.reference.arithmetic.precision import working_precision
 from regretlab.reference.errors import InputError, PrecisionError
-from regretlab.reference.problems.shapes import Array, default_names
-from regretlab.reference.problems.table import Table
+from regretlab.reference.problems.shapes import Array
 from regretlab.reference.protocol.algorithm import Algorithm
 from regretlab.reference.simulation.tracing import learner_for
 
@@ -158,13 +157,13 @@ def _against(
     algorithm: Algorithm | None, rounds: int, experts: int, strike: Callable[[int, Array], Array]
 ) -> Array:
     """`strike` sees each round and its weights, and says who loses."""
-    table, names = np.zeros((rounds, experts), int), default_names(experts)
+    table = np.zeros((rounds, experts), int)
     with working_precision(_WATCHING_BITS):
         learner = learner_for(algorithm or FixedShare(eta=1, alpha="1/16"), BALLS, rounds, experts)
         for t, row in enumerate(table, 1):
             row[:] = strike(t, np.asarray(learner.weights).astype(float))
             try:
-                learner.learn(learner.rows_of(Table(row[None], 1, names))[0])
+                learner.learn(learner.rows_of(row[None], 1)[0])
             except (InputError, PrecisionError):  # whoever runs on this table will meet that too
                 break
     return table.astype(np.float64)

@@ -1,0 +1,113 @@
+"""Losses that depend on the weights, fed unrounded to an algorithm that may jump at a tie.
+
+A sleeper's regret in a round is exactly 0. Rounding its charge would give that regret a sign, on which regret
+matching would stake all of its weight. So such an algorithm is fed the true losses, computed in its own numbers.
+The rounded table serves only the comparators, and the learner's losses are widened to cover the difference.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import partial
+from typing import Any
+
+import numpy as np
+from flint import arb, fmpq
+
+from regretlab.reference.arithmetic.number_systems import BALLS
+from regretlab.reference.arithmetic.reals import NotFinite, Real, Reals
+from regretlab.reference.errors import InputError
+from regretlab.reference.formulas.evaluation import evaluate
+from regretlab.reference.problems.problem import Problem
+from regretlab.reference.problems.shapes import Array, Mask, NumberArray
+from regretlab.reference.problems.table import Table
+from regretlab.reference.simulation.learner import GuardedLearner
+from regretlab.reference.support import progress
+
+# A row's regret is off by less than 2 units of the grid. The rest is for bounds that use the comparator's loss.
+BLUR_UNITS = 256
+# Halves do occur, and no ball could tell which way they round.
+_NEARLY_A_HALF = fmpq(2**61 - 1, 2**62 - 3) + fmpq(1, 10**9 + 7)
+
+
+@dataclass(frozen=True, eq=False)
+class FedTable(Table):
+    """By round, the losses that `problem` gives under the algorithm's own weights, rounded."""
+
+    problem: Problem = field(kw_only=True)
+    # How many of each round's rows were in fact rounded.
+    rounded_rows: Array = field(kw_only=True)
+
+    def true_losses(self, rounds: slice) -> list[Callable[[GuardedLearner], Any]]:
+        return [partial(_of_round, self.problem, t) for t in range(rounds.start, rounds.stop)]
+
+    def blurred(self, excess_losses: NumberArray) -> NumberArray:
+        radius = BALLS.number(Fraction(BLUR_UNITS, self.problem.unit)).upper()
+        return np.asarray(excess_losses + self.rounded_rows.astype(object) * arb(0, radius))
+
+
+def rounded_feedback(learner: GuardedLearner, problem: Problem, needed_bits: int) -> tuple[Array, Mask]:
+    """The fed numerators by row, and which rows those miss."""
+    fed, is_rounded = np.empty(problem.cells.numerators.shape, object), np.zeros(problem.cells.rounds, bool)
+
+    def recorded(t: int, own: GuardedLearner) -> Any:
+        rows = _by_row(own, problem, t)
+        for row, losses in rows.items() if own is learner else ():
+            scaled = [each.value * problem.unit for each in losses.tolist()]
+            is_rounded[row] = not all(type(each) is fmpq and each.q == 1 for each in scaled)
+            nearest = [(each + _NEARLY_A_HALF).floor() for each in scaled]
+            nearest = [each.unique_fmpz() if type(each) is arb else each for each in nearest]
+            if any(each is None for each in nearest):
+                raise learner.lost()
+            fed[row] = [*map(int, nearest)]
+        return _total(rows)
+
+    for t in range(problem.rounds):
+        if not learner.has_bits(needed_bits):
+            raise learner.lost()
+        learner.learn(partial(recorded, t))
+        progress.report("Forecasting", t + 1, problem.rounds)
+    return fed, is_rounded
+
+
+def _of_round(problem: Problem, t: int, learner: GuardedLearner) -> Any:
+    return _total(_by_row(learner, problem, t))
+
+
+def _total(rows: dict[int, Any]) -> Any:
+    first, *others = rows.values()
+    return sum(others, first)
+
+
+def _by_row(learner: GuardedLearner, problem: Problem, t: int) -> dict[int, Any]:
+    """For round t, counted from 0."""
+    last = problem.starts[t + 1] if t + 1 < problem.rounds else problem.cells.rounds
+    return {row: _charges(learner, problem, row) for row in range(problem.starts[t], last)}
+
+
+def _charges(learner: GuardedLearner, problem: Problem, row: int) -> Any:
+    ops, cells, outcomes = learner.ops, problem.cells, problem.outcomes
+
+    def exact(table: Table) -> Any:
+        numbers = (Real(fmpq(each, table.denominator), ops) for each in table.numerators[row].tolist())
+        return np.fromiter(numbers, object).view(Reals)
+
+    awake = np.ones(cells.experts, bool) if cells.missing is None else ~cells.missing[row]
+    if not problem.gradient and awake.all():
+        return exact(problem.incurred)
+    forecasts = exact(cells)
+    weights = learner.played if awake.all() else learner.among(awake)
+    # Where the experts that have weight agree, the combined forecast is exactly theirs.
+    anchor = next(x for x, weight in zip(forecasts[awake], weights, strict=True) if weight.sign() != 0)
+    combined = anchor + ops.sum(weights * (forecasts[awake] - anchor))
+    values = {"x": combined} | ({} if outcomes is None else {"y": exact(outcomes)[0]})
+    charge: Any = evaluate(problem.loss.slope if problem.gradient else problem.loss.formula, values, ops)
+    if isinstance(charge, NotFinite):
+        raise InputError(f"in scored row {row + 1}, the loss or its slope is not finite")
+    if problem.gradient:
+        return ops.where(awake, (forecasts - combined) * charge, 0)
+    own = exact(problem.incurred)  # which may be rounded, so an equal forecast must get the very same loss
+    alike = (own[j] for j in np.flatnonzero(awake) if forecasts[j].value == combined.value)
+    return ops.where(awake, own, next(alike, charge))
