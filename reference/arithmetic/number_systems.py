@@ -114,7 +114,7 @@ class Numbers:
         if type(x) is not Scaled:
             x = Scaled(x.tolist(), self.one)
         if (total := x.known_total) is None:
-            total = x.known_total = reduce(operator.add, x.entries)
+            total = x.known_total = sum(x.entries)
         return Scaled(x.entries, self.one / total, total, x.is_flat)
 
     def multiplied_out(self, x: Value) -> Value:

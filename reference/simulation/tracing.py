@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import reduce
-from operator import add, mul
+from operator import mul
 from typing import Any
 
 import numpy as np
@@ -82,16 +81,15 @@ def trace(
             asked[learner.t] = _normalised([learner.weights.entries])[0], _normalised([v])[0] if v else None
 
     for start in range(0, losses.rounds, stride):
-        chunk, played = losses.rows(rounds := slice(start, min(start + stride, losses.rounds))), []
+        rounds, played = slice(start, min(start + stride, losses.rounds)), []
         fed = losses.true_losses(rounds) if isinstance(losses, FedTable) else None
-        for loss, excess in zip(
-            fed or learner.rows_of(chunk.numerators, chunk.denominator), chunk.excess.tolist(), strict=True
-        ):
+        fed = fed or learner.rows_of(losses.numerators[rounds], losses.denominator)
+        for loss, excess in zip(fed, losses.excess[rounds].tolist(), strict=True):
             if keep_pre_weights or keep_rounds:
                 note()
             p = learner.weights
             played.append(p.entries)
-            excess_losses.append(reduce(add, map(mul, p.entries, excess)) / (p.known_total * denominator))
+            excess_losses.append(sum(map(mul, p.entries, excess)) / (p.known_total * denominator))
             learner.learn(loss)
             if keep_statistics:
                 statistics.append(learner.statistics())

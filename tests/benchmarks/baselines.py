@@ -1,4 +1,4 @@
-"""Fixed Share as people write it by hand. The benchmark times these beside regretlab."""
+"""Fixed Share and ML-Poly as people write them by hand. The benchmark times these beside regretlab."""
 
 import math
 from functools import partial
@@ -98,6 +98,48 @@ def scan_run(losses, eta, alpha, keep_weights):
 def scan_sweep(losses, etas, alphas):
     with jax.enable_x64(True):
         return np.asarray(_scan_grid(losses, etas, alphas))
+
+
+def mpmath_ml_poly(losses):
+    """The total loss at 128 bits, not certified."""
+    with mpmath.workprec(128):
+        experts, total = losses.shape[1], 0
+        regrets, squares = [mpmath.mpf(0)] * experts, [mpmath.mpf(1)] * experts
+        for row in losses.tolist():
+            w = [max(regret, 0) / square for regret, square in zip(regrets, squares, strict=True)]
+            w = w if any(w) else [1] * experts
+            total += (suffered := mpmath.fdot(w, row) / mpmath.fsum(w))
+            for j, loss in enumerate(row):
+                regrets[j] += (r := suffered - loss)
+                squares[j] += r * r
+        return total
+
+
+def _ml_poly_step(xp, state, row):
+    regrets, squares = state
+    w = xp.maximum(regrets, 0) / squares
+    w = xp.where(w.sum() > 0, w, 1)
+    suffered = w @ row / w.sum()
+    return (regrets + (suffered - row), squares + (suffered - row) ** 2), suffered
+
+
+def numpy_ml_poly(losses):
+    state, total = (np.zeros(losses.shape[1]), np.ones(losses.shape[1])), 0
+    for row in losses:
+        state, suffered = _ml_poly_step(np, state, row)
+        total += suffered
+    return total
+
+
+@jax.jit
+def _scan_ml_poly(losses):
+    first = jnp.zeros(losses.shape[1]), jnp.ones(losses.shape[1])
+    return jax.lax.scan(partial(_ml_poly_step, jnp), first, losses)[1].sum()
+
+
+def scan_ml_poly(losses):
+    with jax.enable_x64(True):
+        return float(_scan_ml_poly(losses))
 
 
 def cuda_sweep(losses, etas, alphas):

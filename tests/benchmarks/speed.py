@@ -6,6 +6,7 @@ Times are the best of a few warm calls, from NumPy in to NumPy out. Commands are
 """
 
 import os
+import runpy
 import subprocess
 import sys
 import tempfile
@@ -18,12 +19,13 @@ import baselines
 import jax
 import numpy as np
 
-from regretlab import FixedShare, Forecaster, Hedge, fast, reference, verify
+from regretlab import FixedShare, Forecaster, GeneralizedShare, Hedge, fast, reference, verify
 from regretlab.reference import tune
 from regretlab.reference.algorithms import families
 
 ETA, ALPHA = 0.5, 0.01
 ALGORITHM = FixedShare(ETA, ALPHA)
+EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
 SOURCE = np.random.default_rng(2012)
 
 
@@ -189,6 +191,34 @@ def algorithms():
         row(name, *cells)
 
 
+def own():
+    """The manual's examples of algorithms that are written outside the package."""
+    heading("your own algorithm", "time", "speed over", "target")
+    poly, rule = (runpy.run_path(str(EXAMPLES / name)) for name in ("my_algorithm.py", "my_rule.py"))
+    algorithm, floor_share = poly["MLPoly"](), GeneralizedShare(rule["floor_share"], eta=1)
+    for rounds in (100, 10**4, 10**5):
+        losses, target = SOURCE.random((rounds, 10)), "60 s" * (rounds == 10**5)
+        audit = partial(verify.audit, algorithm, losses, claims=[poly["WORST_CASE"]])
+        versus(
+            f"audit, ML-Poly, {rounds:,} x 10",
+            lambda audit=audit: float(audit().learner_loss),
+            target,
+            mpmath=lambda losses=losses: float(baselines.mpmath_ml_poly(losses)),
+        )
+        seconds, answer = timed(partial(verify.audit, floor_share, losses, claims=[rule["FLOOR_BOUND"]]))
+        np.testing.assert_allclose(float(answer.learner_loss), fast.run(floor_share, losses).total_loss, 1e-9)
+        row(f"audit, `floor_share`, {rounds:,} x 10", duration(seconds), "", target)
+    for shape in ((100, 10), (10**5, 10), (10**4, 1000)):
+        losses = SOURCE.random(shape)
+        versus(
+            f"`fast.run` without weights, ML-Poly, {shape[0]:,} x {shape[1]:,}",
+            lambda losses=losses: fast.run(algorithm, losses, keep_weights=False).total_loss,
+            "",
+            scan=partial(baselines.scan_ml_poly, losses),
+            NumPy=partial(baselines.numpy_ml_poly, losses),
+        )
+
+
 def _command(line, folder):
     """Seconds, and peak megabytes. A shell starts it, since a child inherits its parent's peak."""
     script = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, capture_output=True)"
@@ -278,7 +308,9 @@ def gpu():
         )
 
 
-SECTIONS = {each.__name__: each for each in (certified, floats, streaming, algorithms, commands, memory, gpu)}
+SECTIONS = {
+    each.__name__: each for each in (certified, floats, streaming, algorithms, own, commands, memory, gpu)
+}
 
 if __name__ == "__main__":
     for section in sys.argv[1:] or SECTIONS:

@@ -259,7 +259,7 @@ def test_the_programmes_against_brute_force():
     patterns, one = np.array(list(itertools.product((0, 1), repeat=5))), np.eye(2)
     on_offs = [np.outer(on, group)[..., None] for on in patterns[1:] for group in one]
     with jax.enable_x64(True):
-        on_off = np.asarray(worst_comparators.best_on_off(gains, enter, stay))
+        on_off = np.asarray(worst_comparators.worst_on_off(gains, enter, stay))
         path = np.asarray(worst_comparators.best_path(gains, abs(enter)))
     assert on_off_value(on_off) == pytest.approx(np.max([on_off_value(u) for u in on_offs], axis=0))
     assert path_value(path) == pytest.approx(
