@@ -17,6 +17,7 @@ from regretlab.reference.errors import InputError
 from regretlab.reference.formulas.parsing import expression
 from regretlab.reference.problems.loss_functions import LINEAR, Loss
 from regretlab.reference.protocol.algorithm import Algorithm
+from regretlab.reference.protocol.family import Family
 from regretlab.reference.support.stored_json import Json, require_sealed, sealed, validated
 
 KIND, FORMAT = "regretlab-forecaster", 1
@@ -60,10 +61,15 @@ class SavedForecaster(msgspec.Struct):
         """Whether it holds the weights themselves, not their logarithms."""
         return "weights" in self.state
 
-    def its_algorithm(self, given: Algorithm | None) -> Algorithm:
+    def its_algorithm(self, given: Algorithm | type[Algorithm] | None) -> Algorithm:
+        """A class is given the stored parameters. An instance must have them."""
         stored = self.algorithm
         name, settings = stored.get("rule", stored.get("name", "")), settings_in(stored)
         if given is not None:
+            if not isinstance(given, Algorithm):
+                family = Family.of(given)
+                given = family.build(**settings if family.label == name else {})
+            given = given.among(self.experts)
             if given.to_json() not in (stored, stored | _respelled(given, settings)):
                 raise InputError(
                     f"the state is of {name} with {settings}, not {given.label} with {given.settings()}"

@@ -231,11 +231,13 @@ class Forecaster:
         return saving.to_json(self.algorithm, self.experts, self.charging, self._position)
 
     @classmethod
-    def from_json(cls, saved: Any, algorithm: Algorithm | None = None, loss: Any = None) -> Forecaster:
+    def from_json(
+        cls, saved: Any, algorithm: Algorithm | type[Algorithm] | None = None, loss: Any = None
+    ) -> Forecaster:
         """A state names a user's own rule or loss function, but never holds its code: pass it again."""
         stored = saving.SavedForecaster.of(saved)
         forecaster = cls(
-            stored.its_algorithm(algorithm and algorithm.among(stored.experts)),
+            stored.its_algorithm(algorithm),
             stored.experts,
             loss=stored.its_loss(loss),
             gradient=stored.gradient,
@@ -250,7 +252,9 @@ class Forecaster:
             stream.write(json.dumps(self.to_json(), allow_nan=False).encode())
 
     @classmethod
-    def load(cls, path: str | Path, algorithm: Algorithm | None = None, loss: Any = None) -> Forecaster:
+    def load(
+        cls, path: str | Path, algorithm: Algorithm | type[Algorithm] | None = None, loss: Any = None
+    ) -> Forecaster:
         try:
             saved = json.loads(Path(path).read_bytes())
         except (ValueError, RecursionError) as error:

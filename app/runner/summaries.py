@@ -68,9 +68,7 @@ def landscape_text(found: Landscape) -> str:
         lines += ["", "Mean loss in hindsight. The best point (*) was picked after seeing every result"]
         lines += _table(found)
     best = f"{_number(found.score.mean_loss):<14} {parameters_of(found.best)}"
-    compared = []
-    if found.best.parameter_names():
-        compared.append(("best in hindsight" if found.grid else "as given", best))
+    compared = [("best in hindsight" if found.grid else "as given", best.removesuffix("none").rstrip())]
     for rival in found.rivals:
         parameters = parameters_of(rival.algorithm).removesuffix("none")
         compared.append((rival.source, f"{_number(rival.mean_loss):<14} {parameters}".rstrip()))

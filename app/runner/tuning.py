@@ -20,6 +20,8 @@ from regretlab.reference.problems import rounds
 from regretlab.reference.problems.shapes import Array
 from regretlab.reference.protocol.algorithm import Algorithm
 from regretlab.reference.protocol.family import Family
+from regretlab.reference.protocol.mistakes import FloatRangeError
+from regretlab.reference.protocol.parameters import Unit
 from regretlab.reference.tabular.horizons import require_known
 from regretlab.reference.tabular.timeline import Timeline
 from regretlab.runner.grids import grid_over
@@ -145,13 +147,17 @@ class _Series:
         first = at(values[0] for values in grid.values())
         if any(isinstance(first.arguments[name], tuple) for name in first.schedule_names()):
             raise InputError("tune holds a schedule fixed only if it is a formula, not a list")
-        totals: Array = np.zeros(())
-        if grid and self.reading.ahead > 1:  # a sweep keeps no weights to play late
-            losses = [self.run(at(point)).total_loss for point in product(*grid.values())]
-            totals = np.reshape(losses, [*map(len, grid.values())])
-        elif grid:
-            arguments: dict[str, Any] = self.arguments | grid
-            totals = fast.sweep(first, rows.cells, **arguments).total_loss
+        notes = rows.notes
+        rates = [name for name in grid if family.left_out[name].unit is Unit.RATE]
+        while True:
+            try:
+                totals = self.totals(grid, at)
+                break
+            except FloatRangeError as error:
+                if not (rates := [name for name in rates if len(grid[name]) > 1]):
+                    raise
+                grid |= {name: grid[name][:-1] for name in rates}
+                notes = (*rows.notes, f"the grid's highest rates are left out, because {error}")
         least = dict(zip(grid, np.unravel_index(totals.argmin(), totals.shape), strict=True))
         best = at(grid[name][index] for name, index in least.items())
         score = self.score(best)
@@ -173,13 +179,23 @@ class _Series:
             ),
             rivals=self.rivals(family, target, rounds, switches),
             score=score,
-            notes=rows.notes,
+            notes=notes,
         )
+
+    def totals(self, grid: dict[str, list[float]], at: Callable[[Iterable[float]], Algorithm]) -> Array:
+        if not grid:
+            return np.zeros(())
+        if self.reading.ahead > 1:  # a sweep keeps no weights to play late
+            losses = [self.run(at(point)).total_loss for point in product(*grid.values())]
+            return np.reshape(losses, [*map(len, grid.values())])
+        arguments: dict[str, Any] = self.arguments | grid
+        return fast.sweep(at(values[0] for values in grid.values()), self.rows.cells, **arguments).total_loss
 
     def rivals(self, family: Family, target: Target, rounds: int, switches: int) -> list[Rival]:
         sources: dict[Algorithm, str] = {}
-        can_choose = family.template.has_tuning or family.left_out.keys() <= family.template.arguments.keys()
-        for most in dict.fromkeys((0, min(switches, rounds - 1))) if family.left_out and can_choose else ():
+        for most in (
+            dict.fromkeys((0, min(switches, rounds - 1))) if family.left_out and family.can_tune else ()
+        ):
             budget = Budget.for_switches(most, rounds)
             algorithm = family.tuned(replace(target, budget=budget), rounds)
             sources.setdefault(

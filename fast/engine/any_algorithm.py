@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from typing import Any, NamedTuple
 
 import jax
@@ -16,9 +17,10 @@ import numpy as np
 from jax.extend.core import Jaxpr, jaxprs_in_params
 from jax.flatten_util import ravel_pytree
 
+from regretlab.fast.engine import soundness
 from regretlab.fast.engine.float_operations import FloatOperations
 from regretlab.fast.engine.rule import Parameters, Rule, State
-from regretlab.fast.engine.soundness import Watch, watched
+from regretlab.fast.engine.soundness import Watch
 from regretlab.fast.engine.weight_spaces import PLAIN, Array, Mass, Plain, Space
 from regretlab.reference.errors import InputError
 from regretlab.reference.protocol import mistakes
@@ -37,8 +39,16 @@ _SIMPLE_PRIMITIVES = frozenset(
 _TRIAL_EXPERTS = 3
 
 
-class _Own(NamedTuple):
+class _Course(NamedTuple):
+    """The algorithm's own state, and the weights that it returned for that."""
+
     state: Any
+    raw: Array
+
+
+class _Own(NamedTuple):
+    real: _Course
+    shadow: _Course
     watch: Watch
 
 
@@ -72,10 +82,13 @@ class AnyAlgorithm(Rule):
 
     def init(self, space: Space, prior: Array, rounds: int, parameters: Parameters) -> State:
         xp = space.xp
-        methods, ops = self._bound(xp, parameters, prior.dtype), FloatOperations(xp)
+        methods, ops = self._bound(xp, parameters, prior.dtype), _watching(xp)
         own = self._state(ops, methods, "init", 1, prior.copy())
-        start = State(xp.zeros((), prior.dtype), prior, (), prior, (), _Own(own, Watch.at_start(prior)))
-        start = self._playing(ops, methods, start, 1.0)
+        course = _Course(own, 0 * prior)
+        start = State(
+            xp.zeros((), prior.dtype), prior, (), prior, (), _Own(course, course, Watch.at_start(prior))
+        )
+        start = self._playing(ops, methods, start, own, lambda _: course.state)
         # A compiled loop needs the shapes that the state will have, as when a sum starts from the number 0.
         losses = xp.linspace(0, 1, len(prior), dtype=prior.dtype)
         with suppress(ValueError):  # the first real round reports it
@@ -84,35 +97,42 @@ class AnyAlgorithm(Rule):
                 if _layout(later) == _layout(own) or len({*map(jax.tree.structure, (later, own))}) > 1:
                     break
                 own = jax.tree.map(lambda now, then: now + xp.zeros_like(then), own, later)
-        return start._replace(own=start.own._replace(state=own))
+        real, shadow, watch = start.own
+        return start._replace(own=_Own(real._replace(state=own), shadow._replace(state=own), watch))
 
     def decay(self, space: Space, losses: Array, parameters: Parameters) -> Mass:
         return losses - losses.min(axis=0) if self.algorithm.is_proved("ignores_shifts") else losses
 
     def step(self, space: Space, state: State, decay: Mass, parameters: Parameters) -> State:
-        return self._step(FloatOperations(space.xp), state, decay, parameters)
+        return self._step(_watching(space.xp), state, decay, parameters)
 
     def _step(self, ops: FloatOperations, state: State, losses: Array, parameters: Parameters) -> State:
-        xp, (own, watch), p, t = ops.xp, state.own, state.weights, _shown(state.t + 1)
-        methods, ops.powers = self._bound(xp, parameters, p.dtype), []
-        following = self._state(ops, methods, "update", t, _lent(own), p.copy(), losses.astype(p.dtype))
+        xp, (real, shadow, _), p, t = ops.xp, state.own, state.weights, _shown(state.t + 1)
+        methods, losses = self._bound(xp, parameters, p.dtype), losses.astype(p.dtype)
+
+        def shadow_update(ops: FloatOperations) -> Any:
+            q = soundness.normalised(xp, shadow.raw, state.prior)
+            q = soundness.kept_afloat(xp, q, xp.maximum(shadow.raw, 0), may_plunge=True)
+            return self._afloat(ops, self._updated(ops, methods, t, shadow.state, q, losses), shadow.state)
+
+        following = self._updated(ops, methods, t, real.state, p, losses)
+        return self._playing(ops, methods, state._replace(t=state.t + 1), following, shadow_update)
+
+    def _updated(
+        self, ops: FloatOperations, methods: Algorithm, t: int, own: Any, p: Array, losses: Array
+    ) -> Any:
+        following = self._state(ops, methods, "update", t, _lent(own), p.copy(), losses.copy())
         if jax.tree.map(np.shape, following) != jax.tree.map(np.shape, own):
             raise mistakes.AlgorithmError(
                 f"in round {t}, {self.algorithm.label}.update{defining_line(type(self.algorithm).update)} returns "
                 f"a state of shapes {jax.tree.map(np.shape, following)} for one of {jax.tree.map(np.shape, own)}. "
                 "Only the reference can run a state whose shapes or containers change"
             )
-        following = jax.tree.map(lambda new, old: new.astype(old.dtype), following, own)
-        least_power = _least(ops)
-        if self._hides_powers:  # then an entry of the state that falls to 0 may have underflowed
-            pairs = zip(jax.tree.leaves(following), jax.tree.leaves(own), strict=True)
-            kept = (~((new == 0) & (old != 0)).any() for new, old in pairs if new.ndim and new.dtype != bool)
-            least_power = reduce(xp.multiply, kept, least_power)
-        deficit = xp.maximum(watch.deficit + losses - (p * losses).sum(), 0).astype(p.dtype)
-        watch = watch._replace(deficit=Plain(xp).constant(deficit))
-        return self._playing(
-            ops, methods, state._replace(t=state.t + 1, own=_Own(following, watch)), least_power
-        )
+        return jax.tree.map(lambda new, old: new.astype(old.dtype), following, own)
+
+    def _afloat(self, ops: FloatOperations, new: Any, old: Any) -> Any:
+        may_plunge = self._hides_powers or ops.has_plunged
+        return jax.tree.map(partial(soundness.kept_afloat, ops.xp, may_plunge=may_plunge), new, old)
 
     def differentiable_step(self, space: Space, state: State, decay: Mass, parameters: Parameters) -> State:
         def step(inputs: Any) -> State:
@@ -121,22 +141,47 @@ class AnyAlgorithm(Rule):
         inputs = (state, decay, {name: jnp.asarray(each, decay.dtype) for name, each in parameters.items()})
         return (_past_unused_branches(step) if _inspected(self).uses_where else step)(inputs)
 
-    def _playing(self, ops: FloatOperations, methods: Algorithm, state: State, least_power: Array) -> State:
-        """With the weights that its own state gives."""
-        xp, (own, watch), prior, ops.powers = ops.xp, state.own, state.prior, []
-        t = _shown(state.t + 1)
-        raw = self._call(ops, methods.weights, t, _lent(own))
-        mistakes.require_vector(self.algorithm, raw, len(prior), t)
-        raw = self._call(ops, lambda _: xp.asarray(raw, prior.dtype), t)
-        own_least = xp.where(watch.had_weight, 0.0, 1.0) * _least(ops) if self._hides_powers else _least(ops)
+    def _playing(
+        self,
+        ops: FloatOperations,
+        methods: Algorithm,
+        state: State,
+        own: Any,
+        shadows_own: Callable[[FloatOperations], Any],
+    ) -> State:
+        """With `own` as the algorithm's state, and the weights that it gives, or NaN from the first fault on."""
+        xp, before, prior, t = ops.xp, state.own, state.prior, _shown(state.t + 1)
+
+        def raw_weights(ops: FloatOperations, own: Any) -> Array:
+            raw = self._call(ops, methods.weights, t, _lent(own))
+            mistakes.require_vector(self.algorithm, raw, len(prior), t)
+            return self._call(ops, lambda _: xp.asarray(raw, prior.dtype), t)
+
+        def in_the_shadow() -> tuple[_Course, Array]:
+            ops = _watching(xp, keeps_afloat=True)
+            own = shadows_own(ops)
+            raw = self._afloat(ops, raw_weights(ops, own), before.shadow.raw)
+            return _Course(own, raw), soundness.have_parted(xp, real.raw, raw, prior)
+
+        real = _Course(own, raw_weights(ops, own))
         with np.errstate(all="ignore"):
-            weights, watch = watched(xp, watch, raw, state.weights, state.t + 1, (least_power, own_least))
-        return state._replace(weights=xp.where(weights.sum() == 0, prior, weights), own=_Own(own, watch))
+            weights = soundness.normalised(xp, real.raw, prior)
+            pairs = zip(jax.tree.leaves(real), jax.tree.leaves(before.real), strict=True)
+            signs = [soundness.sinks(xp, *pair, self._hides_powers) for pair in (*pairs, (weights, weights))]
+            has_sunk = reduce(operator.or_, signs, before.watch.has_sunk | ops.has_plunged)
+            shadow, is_lost = Plain(xp).constant(_either(xp, has_sunk, in_the_shadow, (real, np.False_)))
+            watch = soundness.watched(
+                xp, before.watch._replace(has_sunk=has_sunk), real.raw, is_lost, state.t + 1
+            )
+        return state._replace(
+            weights=xp.where(watch.fault > 0, xp.nan, weights), own=_Own(real, shadow, watch)
+        )
 
     def joined(self, state: State, widened: Callable[[Any], Any], parameters: Parameters) -> State:
         """A newcomer has the average of each vector in the state, and the weight that follows from that."""
         wider: State = widened(state)
-        return self._playing(FloatOperations(np), self._bound(np, parameters, float), wider, 1.0)
+        methods, (real, shadow, _) = self._bound(np, parameters, float), wider.own
+        return self._playing(_watching(np), methods, wider, real.state, lambda _: shadow.state)
 
     def error(self, algorithm: Algorithm, state: State, t: int | None = None) -> InputError:
         watch: Watch = state.own.watch
@@ -188,8 +233,16 @@ def _lent(state: Any) -> Any:
     return jax.tree.map(lambda part: part.copy()[()] if isinstance(part, np.ndarray) else part, state)
 
 
-def _least(ops: FloatOperations) -> Array:
-    return reduce(ops.xp.minimum, map(ops.xp.min, ops.powers or ()), 1.0)
+def _watching(xp: Any, keeps_afloat: bool = False) -> FloatOperations:
+    ops = FloatOperations(xp, keeps_afloat)
+    ops.has_plunged = np.False_
+    return ops
+
+
+def _either(xp: Any, condition: Array, if_true: Callable[[], Any], if_false: Any) -> Any:
+    if xp is np:
+        return if_true() if condition else if_false
+    return jax.tree.map(partial(jnp.where, condition), if_true(), if_false)
 
 
 def _layout(state: Any) -> Any:
@@ -208,7 +261,7 @@ _is_inspecting: ContextVar[bool] = ContextVar("is_inspecting", default=False)
 @cache
 def _inspected(rule: AnyAlgorithm) -> _Code:
     """What the traced code of one round holds."""
-    ops = FloatOperations(jnp)
+    ops = _watching(jnp)
 
     def first_round(prior: Array, parameters: Parameters) -> State:
         return rule._step(ops, rule.init(PLAIN, prior, 0, parameters), prior, parameters)

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 import sympy
 
-from regretlab.fast.engine.weight_spaces import Array
+from regretlab.fast.engine.weight_spaces import Array, smallest_safe_weight, underflow_floor
 from regretlab.reference.arithmetic.exact import fraction
 from regretlab.reference.symbols import symbol
 
@@ -20,14 +20,15 @@ from regretlab.reference.symbols import symbol
 class FloatOperations:
     """`reference.arithmetic.operations.Operations` for JAX or NumPy."""
 
-    def __init__(self, xp: Any = jnp) -> None:
-        self.xp, self.pi = xp, math.pi
+    def __init__(self, xp: Any = jnp, keeps_afloat: bool = False) -> None:
+        """If it `keeps_afloat`, no exponential or power underflows; see `soundness`."""
+        self.xp, self.pi, self.keeps_afloat = xp, math.pi, keeps_afloat
         self.log, self.abs, self.sign, self.floor = xp.log, xp.abs, xp.sign, xp.floor
         self.maximum, self.minimum = xp.maximum, xp.minimum
         self.erf: Any = jax.scipy.special.erf if xp is jnp else np.vectorize(math.erf)
         self.erfc: Any = jax.scipy.special.erfc if xp is jnp else np.vectorize(math.erfc)
-        # If it is a list, it collects every exponential and power, so that underflow can be noticed.
-        self.powers: list[Array] | None = None
+        # Whether an exponential or a power has come near underflow. It is not tracked while it is None.
+        self.has_plunged: Array | None = None
         self.has_branched = False
 
     def number(self, value: Any) -> Array:
@@ -43,15 +44,19 @@ class FloatOperations:
         return chosen * 1.0 if chosen.dtype.kind == "i" else chosen
 
     def exp(self, x: Array) -> Array:
-        return self._noted(self.xp.exp(x))
+        return self._watched(self.xp.exp(x), x > -math.inf)
 
     def power(self, x: Array, y: Array) -> Array:
-        return x**y if isinstance(y, int) and y >= 0 else self._noted(self.xp.power(x * 1.0, y))
+        if isinstance(y, int) and y >= 0:
+            return x**y
+        return self._watched(self.xp.power(x * 1.0, y), (x > 0) & (x < math.inf) & (abs(y) < math.inf))
 
-    def _noted(self, power: Array) -> Array:
-        if self.powers is not None:
-            self.powers.append(power)
-        return power
+    def _watched(self, power: Array, is_positive: Array) -> Array:
+        if self.has_plunged is not None:
+            self.has_plunged |= (is_positive & (power < smallest_safe_weight(power.dtype))).any()
+        if not self.keeps_afloat:
+            return power
+        return self.xp.where(is_positive, self.xp.maximum(power, underflow_floor(power.dtype)), power)[()]
 
     def sqrt(self, x: Array) -> Array:
         if self.xp is np:
@@ -84,11 +89,11 @@ class FloatOperations:
         return x
 
     def root(self, function: Callable[[Array], Array], low: Array, high: Array) -> Array:
-        powers, self.powers = self.powers, None  # those at the points that are tried are of no account
+        has_plunged, self.has_plunged = self.has_plunged, None  # the points that are tried are of no account
         try:
             return _root(self.xp, function, low, high)
         finally:
-            self.powers = powers
+            self.has_plunged = has_plunged
 
 
 def _root(xp: Any, function: Callable[[Array], Array], low: Array, high: Array) -> Array:

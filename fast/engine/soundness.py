@@ -1,7 +1,7 @@
 """Watching the weights that an algorithm's own methods give in plain floats.
 
-Underflow does no harm while the expert stays far behind. So an expert whose weight vanishes is marked with how far
-it has then fallen behind the learner, and the run fails only if it makes most of that up and still has no weight.
+Underflow does no harm unless what vanished would have come back. So a shadow run goes beside the real one, in which
+nothing vanishes: a number that would is kept at a tiny floor. The run fails if the two ever play different weights.
 """
 
 from __future__ import annotations
@@ -12,13 +12,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regretlab.fast.engine.weight_spaces import Array, smallest_safe_weight
+from regretlab.fast.engine.weight_spaces import Array, smallest_safe_weight, underflow_floor
 from regretlab.reference.errors import InputError
 from regretlab.reference.protocol.algorithm import Algorithm
 from regretlab.reference.protocol.mistakes import FloatRangeError, bad_weights
 from regretlab.reference.support.source_lines import defining_line
 
-_UNMARKED = -1
 # A weight that is 0 on paper may come out this many roundings of the largest one below it.
 _ROUNDINGS = 16
 
@@ -35,15 +34,12 @@ class Watch(NamedTuple):
     # The first `Breakdown`, and the round whose weights had it.
     fault: Array
     round: Array
-    # By expert: how much more it has lost than the learner since it last kept up; and that when its weight vanished.
-    deficit: Array
-    mark: Array
-    # Whether the last round's weights were not all 0.
-    had_weight: Array
+    # Whether anything has come near underflow. Until then the shadow is a copy of the real run.
+    has_sunk: Array
 
     @classmethod
     def at_start(cls, prior: Array) -> Watch:
-        return cls(prior[0] * 0, prior[0] * 0, prior * 0, prior * 0 + _UNMARKED, prior[0] < 0)
+        return cls(prior[0] * 0, prior[0] * 0, prior[0] < 0)
 
     def error(self, algorithm: Algorithm) -> InputError | None:
         """For the earliest fault in any lane."""
@@ -66,32 +62,46 @@ class Watch(NamedTuple):
         )
 
 
-def watched(
-    xp: Any, watch: Watch, raw: Array, before: Array, t: Array, least_power: tuple[Array, Array]
-) -> tuple[Array, Watch]:
-    """The weights of round t, normalised, or NaN from the first fault on.
+def sinks(xp: Any, new: Array, old: Array, may_plunge: bool) -> Array:
+    """Whether an array is coming near underflow. One that `may_plunge` can do so unseen, in a single step."""
+    if new.dtype == bool:
+        return False
+    is_tiny = (new != 0) & (abs(new) < smallest_safe_weight(new.dtype))
+    return (xp.where(new == 0, old != 0, is_tiny) if may_plunge else is_tiny).any()
 
-    `before` are the last round's, and `least_power` the least exponential taken by `update` and by `weights`.
-    """
-    floats, safe, top = np.finfo(raw.dtype), smallest_safe_weight(raw.dtype), raw.max()
+
+def kept_afloat(xp: Any, new: Array, old: Array, may_plunge: Array) -> Array:
+    """With what has sunk below the floor put back on it. A 0 that follows a sizeable number is meant as such."""
+    if new.dtype == bool:
+        return new
+    floor, was_tiny = underflow_floor(new.dtype), abs(old) < smallest_safe_weight(new.dtype)
+    has_sunk = xp.where(new == 0, (old != 0) & (was_tiny | may_plunge), abs(new) < floor)
+    is_negative = xp.where(new == 0, old, new) < 0
+    return xp.where(has_sunk, xp.where(is_negative, -floor, floor).astype(new.dtype), new)
+
+
+def normalised(xp: Any, raw: Array, prior: Array) -> Array:
+    top = raw.max()
     scaled = xp.maximum(raw, 0) / xp.where(top > 0, top, 1)
-    weights = scaled / xp.where(top > 0, scaled.sum(), 1)
+    return xp.where(top > 0, scaled / xp.where(top > 0, scaled.sum(), 1), prior)
 
-    was_marked, is_zero = watch.mark != _UNMARKED, weights == 0
-    is_tiny = xp.where(
-        is_zero, (before > 0) & (was_marked | (least_power[0] < safe)), xp.minimum(weights, raw) < safe
-    )
-    mark = xp.where(is_tiny, watch.deficit, xp.where(is_zero, watch.mark, _UNMARKED))
-    # A weight that falls geometrically is still below one rounding error with this share of its deficit left.
-    still_negligible = 2 * math.log(floats.eps) / math.log(floats.tiny)
-    is_missed = (is_zero & (watch.deficit < still_negligible * mark)).any()
-    all_vanish = xp.where(top > 0, top < floats.tiny / floats.eps, is_tiny.any() | (least_power[1] < safe))
 
-    fault = xp.where(is_missed | all_vanish, int(Breakdown.UNDERFLOW), 0)
+def have_parted(xp: Any, raw: Array, shadow: Array, prior: Array) -> Array:
+    """Whether the real run and its shadow, given their weights as they were returned, play differently."""
+    weights, eps = normalised(xp, raw, prior), float(np.finfo(raw.dtype).eps)
+    is_close = abs(normalised(xp, shadow, prior) - weights) <= math.sqrt(eps) * weights + _ROUNDINGS * eps
+    # Weights that are all at the floor may look alike, and still be wrong.
+    all_vanish = (shadow.max() > 0) & (raw.max() * eps < underflow_floor(raw.dtype))
+    return all_vanish | ~is_close.all()
+
+
+def watched(xp: Any, watch: Watch, raw: Array, is_lost: Array, t: Array) -> Watch:
+    """With any fault in the weights of round t, as they were returned."""
+    floats, top = np.finfo(raw.dtype), raw.max()
+    fault = xp.where(is_lost, int(Breakdown.UNDERFLOW), 0)
     fault = xp.where(raw.min() < -_ROUNDINGS * floats.eps * top, int(Breakdown.NEGATIVE), fault)
     fault = xp.where(xp.isinf(raw).any(), int(Breakdown.INFINITE), fault)
     fault = xp.where(xp.isnan(raw).any(), int(Breakdown.NAN), fault)
     is_first = (watch.fault == 0) & (fault > 0)
     first = (xp.where(is_first, *pair).astype(raw.dtype) for pair in ((fault, watch.fault), (t, watch.round)))
-    watch = Watch(next(first), next(first), watch.deficit, mark.astype(raw.dtype), top > 0)
-    return xp.where(watch.fault > 0, xp.nan, weights), watch
+    return Watch(next(first), next(first), watch.has_sunk)

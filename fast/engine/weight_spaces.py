@@ -166,7 +166,12 @@ def space_of(mass: Mass, xp: Any = jnp) -> Space:
     return Logs(xp) if isinstance(mass, Logarithm) else Plain(xp)
 
 
+def underflow_floor(dtype: Any) -> float:
+    """Beside a number of this size, what underflows is below one rounding error."""
+    floats = np.finfo(dtype)
+    return float(floats.tiny) / float(floats.eps)
+
+
 def smallest_safe_weight(dtype: Any) -> float:
     """While every weight is at least this, what underflows in plain floats is below one rounding error."""
-    floats = np.finfo(dtype)
-    return math.sqrt(float(floats.tiny) / float(floats.eps))
+    return math.sqrt(underflow_floor(dtype))

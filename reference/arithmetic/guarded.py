@@ -38,6 +38,8 @@ class GuardedNumbers(Numbers):
         self.inner, self.exact_bits, self.round = inner, exact_bits, 1
         # If it is a list, it collects the gap between the two sides of each inexact comparison.
         self.margins: list[Any] | None = None
+        # The round and line of the first comparison that stayed open.
+        self.first_tie = ""
         super().__init__(
             lambda top, bottom: Real(fmpq(top, bottom), self),
             **{name: partial(self._function, name) for name in _KNOWN},
@@ -104,7 +106,11 @@ class GuardedNumbers(Numbers):
 
     def unknown(self) -> Real:
         """The truth of a comparison of overlapping balls."""
-        return Real(arb(0).union(1), self)
+        return self._left_open(arb(0).union(1))
+
+    def _left_open(self, outcomes: arb) -> Real:
+        self.first_tie = self.first_tie or f"round {self.round}{running_line()}"
+        return Real(outcomes, self)
 
     def note_margin(self, x: Real, y: Real) -> None:
         if self.margins is not None:
@@ -174,7 +180,7 @@ class GuardedNumbers(Numbers):
             return self._real(x.sign() if name == "sign" else int(x.value.floor()))
         value = self.inner.scalar[name](x.value)
         if type(value) is arb and not value.is_exact():
-            return Real(value, self)
+            return self._left_open(value)
         whole = self._real(int(value.unique_fmpz() if type(value) is arb else value))
         for edge in (self.zero,) if name == "sign" else (whole, whole + 1):
             self.note_margin(x, edge)
@@ -224,6 +230,8 @@ class GuardedNumbers(Numbers):
         return self._own(x)
 
     def logsumexp(self, x: Value) -> Value:
+        if np.ndim(x) > 1:
+            return _as_reals(np.apply_along_axis(lambda column: np.array(self.logsumexp(column)), 0, x))
         top = self.max(x)
         return top if isinstance(top, NotFinite) else super().logsumexp(self._own(x))
 

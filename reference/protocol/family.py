@@ -50,6 +50,11 @@ class Family:
         return {name: template.declarations[name] for name in template.parameter_names() if name not in given}
 
     @property
+    def can_tune(self) -> bool:
+        """Whether `tuned` has a value for everything that is left out."""
+        return self.template.has_tuning or self.left_out.keys() <= self.template.arguments.keys()
+
+    @property
     def open_choices(self) -> dict[str, tuple[Any, ...]]:
         return {name: each for name, each in self.template.choices().items() if name not in self.given}
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping
 from fractions import Fraction
 from typing import Any
@@ -26,6 +27,7 @@ from regretlab.reference.support.source_lines import defining_line, failing_line
 
 # Fractions stay exact up to twice the working precision, and this many bits more.
 _SPARE_EXACT_BITS = 512
+_WIDE = "the enclosures lost their digits"
 
 
 class Learner:
@@ -76,12 +78,15 @@ class Learner:
         )
         self.t += 1
 
-    def lost(self, cause: str = "the enclosures lost their digits") -> PrecisionLostError:
+    def lost(self, cause: str = _WIDE) -> PrecisionLostError:
         return PrecisionLostError(min(self.t / self.rounds, 1), cause)
 
     def has_bits(self, bits: int) -> bool:
         """Whether its balls still give the weights this closely."""
-        return bool(sum(self.weights.entries, arb(0)).rel_accuracy_bits() >= bits)
+        return self._bits() >= bits
+
+    def _bits(self) -> float:
+        return int(sum(self.weights.entries, arb(0)).rel_accuracy_bits())
 
     def statistics(self) -> Mapping[str, Any]:
         return self.methods.statistics(self.ops, self.state)
@@ -107,7 +112,7 @@ class GuardedLearner(Learner):
         return GuardedNumbers(self.numbers, 2 * current_bits() + _SPARE_EXACT_BITS)
 
     def _start(self, prior: tuple[Fraction, ...]) -> None:
-        self.prior = self.ops.number(np.array(prior))
+        self.prior, self._least_bits = self.ops.number(np.array(prior)), math.inf
         self.state = self.earlier_state = self._next_state("init", self.prior.copy())
         self.play()
 
@@ -134,6 +139,11 @@ class GuardedLearner(Learner):
         )
         one = self.numbers.one
         self.weights = Scaled([*map(self.ops.inexact, self.played.tolist())], one, one)
+        if self.ops.first_tie:  # it can spoil one round, and leave no trace in the next
+            self._least_bits = min(self._least_bits, self._bits())
+
+    def has_bits(self, bits: int) -> bool:
+        return self._least_bits >= bits and super().has_bits(bits)
 
     def among(self, awake: Array) -> Any:
         """The played weights of the awake experts, normalised."""
@@ -205,10 +215,17 @@ class GuardedLearner(Learner):
         """A method may well write `state["x"] = y`, or `x[j] = y`."""
         return map_state(lambda part: part.copy() if isinstance(part, np.ndarray) else part, self.state)
 
-    def lost(self, cause: str = "the enclosures lost their digits") -> PrecisionLostError:
+    def lost(self, cause: str = "") -> PrecisionLostError:
         return PrecisionLostError(
-            min(self.t / self.rounds, 1), cause, may_help=self.t > limits.ROUNDS_A_ROUNDING
+            min(self.t / self.rounds, 1),
+            cause or _WIDE + self._first_tie,
+            may_help=self.t > limits.ROUNDS_A_ROUNDING,
         )
+
+    @property
+    def _first_tie(self) -> str:
+        place = self.ops.first_tie
+        return place and f", after a comparison in {place} of two numbers too close to tell apart"
 
     @property
     def _is_understood(self) -> bool:

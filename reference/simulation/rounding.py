@@ -7,6 +7,7 @@ fewer bits goes beside it. How far the two drift apart shows what the rounding d
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable
 from fractions import Fraction
 from typing import Any
 
@@ -23,6 +24,7 @@ from regretlab.reference.arithmetic.precision import (
 from regretlab.reference.arithmetic.reals import Real, Reals
 from regretlab.reference.limits import ROUNDS_A_ROUNDING
 from regretlab.reference.problems.shapes import Array
+from regretlab.reference.protocol.algorithm import State
 from regretlab.reference.protocol.states import map_state
 from regretlab.reference.simulation.learner import GuardedLearner
 
@@ -30,29 +32,29 @@ from regretlab.reference.simulation.learner import GuardedLearner
 _ALLOWANCE = arb(2) ** (-CHECKING_GAP // 2)
 # Past this drift in a weight, the coarser run says nothing about the finer one.
 _LARGEST_DRIFT = arb(2) ** -40
+_TIE = "compares two numbers that are equal or too close to tell apart"
 
 
-def _midpoint(part: Any) -> Any:
-    is_ball = type(part) is Real and type(part.value) is arb and part.value.is_finite()
-    return Real(part.value.mid(), part.system) if is_ball and part.value.rel_one_accuracy_bits() > 1 else part
+def _map_numbers(function: Callable[[Real], Any], state: State) -> State:
+    each = np.frompyfunc(function, 1, 1)
+    return map_state(lambda part: each(part) if isinstance(part, Real | Reals) else part, state)
 
 
-_midpoints = np.frompyfunc(_midpoint, 1, 1)
+def _numbers_in(state: State) -> list[Real]:
+    numbers: list[Real] = []
+    _map_numbers(numbers.append, state)
+    return numbers
 
 
-def _rounded(part: Any) -> Any:
-    return _midpoints(part) if isinstance(part, Reals) else _midpoint(part)
+def _is_rounding_error(fine: Any, coarse: Any) -> bool:
+    """Whether the radius falls with the precision. That of both sides of an open comparison does not."""
+    are_balls = all(type(each) is arb and each.is_finite() for each in (fine, coarse))
+    return are_balls and bool(fine.rad() <= coarse.rad() * _ALLOWANCE)
 
 
-def _advance(learner: GuardedLearner, loss: Any) -> list[arb]:
-    """Returns the gaps in the inexact comparisons that the round made."""
-    margins: list[arb] = []
-    learner.ops.margins = margins
-    learner.update(loss)
-    if learner.t % ROUNDS_A_ROUNDING == 1:
-        learner.state = map_state(_rounded, learner.state)
-    learner.play()
-    return margins
+def _at_midpoints(state: State, chosen: Iterable[bool]) -> State:
+    flags = iter(chosen)
+    return _map_numbers(lambda x: Real(x.value.mid(), x.system) if next(flags) else x, state)
 
 
 class RoundedLearner(GuardedLearner):
@@ -74,12 +76,21 @@ class RoundedLearner(GuardedLearner):
 
     def learn(self, loss: Any) -> None:
         own, coarse = (loss, loss) if callable(loss) else loss
-        margins = _advance(self, own)
+        # The gaps in the inexact comparisons that the round makes.
+        margins: list[arb] = []
+        coarse_margins: list[arb] = []
+        self.ops.margins, self.coarse.ops.margins = margins, coarse_margins
+        self.update(own)
         with working_precision(self.coarse_bits):
-            coarse_margins = _advance(self.coarse, coarse)
+            self.coarse.update(coarse)
+        if self.t % ROUNDS_A_ROUNDING == 1:
+            self._round_states()
+        self.play()
+        with working_precision(self.coarse_bits):
+            self.coarse.play()
         # Rounding can break a tie. The gap is then noise, which the two runs do not agree on.
         if len(margins) != len(coarse_margins) or any(map(_is_noise, margins, coarse_margins)):
-            raise self._too_sensitive("compares two numbers that are equal or too close to tell apart")
+            raise self._too_sensitive(_TIE)
         entries = self.weights.entries
         for j, rough in enumerate(self.coarse.weights.entries):
             if not (drift := (entries[j] - rough).abs_upper()) < _LARGEST_DRIFT:
@@ -88,11 +99,18 @@ class RoundedLearner(GuardedLearner):
             size = entries[j].abs_upper()
             entries[j] += arb(0, drift * _ALLOWANCE + (size if 2 * drift > size else 0))
 
+    def _round_states(self) -> None:
+        fine, coarse = _numbers_in(self.state), _numbers_in(self.coarse.state)
+        if len(fine) != len(coarse):
+            raise self._too_sensitive(_TIE)
+        chosen = [_is_rounding_error(x.value, y.value) for x, y in zip(fine, coarse, strict=True)]
+        self.state, self.coarse.state = (_at_midpoints(each.state, chosen) for each in (self, self.coarse))
+
     def _too_sensitive(self, fault: str) -> PrecisionLostError:
-        return self.lost(f"by round {self.t}, {self.algorithm.label} {fault}")
+        return self.lost(f"by round {self.t}, {self.algorithm.label} {fault}{self._first_tie}")
 
 
 def _is_noise(fine: arb, coarse: arb) -> bool:
-    """A gap that is still a ball around 0 has misled nobody: the comparison stayed open."""
+    """A gap that is still a ball around 0 left the comparison open, and no rounding narrows what came of that."""
     is_decided = fine > 0 or fine < 0 or fine == 0
     return bool(is_decided and not abs(fine - coarse) <= abs(fine) / 2)

@@ -318,13 +318,7 @@ def counting(self, ops, state, p, loss):
 )
 def test_a_mistake_is_reported_with_its_round_and_line(weights, update, message):
     algorithm = with_mistake(weights=weights, update=update)
-
-    def stream(algorithm, table):
-        forecaster = Forecaster(algorithm, 2, loss=None)
-        for row in table:
-            forecaster.update(row)
-
-    for run in (reference.run, verify.audit, fast.run, fast.sweep, stream):
+    for run in (reference.run, verify.audit, fast.run, fast.sweep, streamed):
         with pytest.raises(InputError, match=message) as caught:
             run(algorithm, SIX)
         assert "(test_own_algorithms.py, line " in str(caught.value)
@@ -364,6 +358,93 @@ def test_underflow_is_refused_only_where_it_matters():
     for table in (buried + back, [[0, 1600], [1600, 0], [1600, 0]], [[1600, 1681], [0, 0]]):
         with pytest.raises(InputError, match="underflow"):
             fast.run(PlainHedge(1), table)
+
+
+class Forgetful(PlainHedge):
+    def update(self, ops, w, p, loss):
+        return ops.power(p, ops.number("0.99")) * ops.exp(-self.eta * loss)
+
+
+class HedgeOfTotals(PlainHedge):
+    def init(self, ops, prior):
+        return 0 * prior
+
+    def weights(self, ops, totals):
+        return ops.exp(-self.eta * (totals - ops.min(totals)))
+
+    def update(self, ops, totals, p, loss):
+        return totals + loss
+
+
+class RootOfUnderflow(HedgeOfTotals):
+    def weights(self, ops, totals):
+        return ops.power(super().weights(ops, totals), ops.number("0.001"))
+
+
+def streamed(algorithm, table):
+    forecaster = Forecaster(algorithm, len(table[0]), loss=None)
+    for row in table:
+        forecaster.update(row)
+    return forecaster.weights
+
+
+@pytest.mark.parametrize("algorithm", [Forgetful(10), RootOfUnderflow(10)], ids=str)
+@pytest.mark.parametrize("run", [fast.run, streamed])
+def test_a_weight_that_would_return_without_catching_up_is_missed(algorithm, run):
+    with pytest.raises(InputError, match="underflow"):
+        run(algorithm, [[0, 1]] * 200 + [[0.5, 0.5]] * 900)
+
+
+def test_a_weight_that_is_computed_anew_may_underflow():
+    table = np.random.default_rng(6).integers(0, 2, (600, 10))
+    totals = table.sum(axis=0)
+    expected = np.exp(-100.0 * (totals - totals.min()))
+    assert expected.min() == 0
+    for weights in (fast.run(HedgeOfTotals(100), table).weights[-1], streamed(HedgeOfTotals(100), table)):
+        np.testing.assert_allclose(weights, expected / expected.sum(), atol=1e-300)
+
+
+@pytest.mark.parametrize(
+    "psi",
+    [
+        lambda ops, step: ops.power(step.v, ops.number("0.99")),
+        lambda ops, step: step.v + ops.sqrt(step.v) / step.t,
+        lambda ops, step: step.v * (1 + np.arange(2)),
+    ],
+    ids=["power", "sum", "multiple"],
+)
+def test_a_mixing_rule_is_followed_below_underflow(psi):
+    rule, table = GeneralizedShare(psi, eta=1), [[0, 1600]] + [[0, 0]] * 300 + [[40, 0]] * 36
+    expected = reference.run(rule, table).weights.astype(float)
+    np.testing.assert_allclose(fast.run(rule, table).weights, expected, rtol=1e-9, atol=1e-300)
+    np.testing.assert_allclose(streamed(rule, table), expected[-1], rtol=1e-9, atol=1e-300)
+
+
+@pytest.mark.usefixtures("folder")
+def test_tune_keeps_to_the_rates_that_floats_can_run():
+    write_csv(Path("swing.csv"), "ab", [[0, 1]] * 20 + [[1, 0]] * 30)
+    found = cli("tune", "swing.csv", "--algorithm", "own.py:PlainHedge", "--json").json
+    assert (max(found["grid"]["eta"]), "underflow" in found["notes"][0]) == (30, True)
+    # Follow the leader loses half of round 1, all of rounds 21 to 40, and half of round 41.
+    assert "as given 0.42" in " ".join(
+        cli("tune", "swing.csv", "--algorithm", "own.py:FollowTheLeader").out.split()
+    )
+
+
+def test_a_saved_forecaster_takes_the_class_again():
+    forecaster = Forecaster(MLPoly("0.9", prior={"b": 1, "a": 2}), ["a", "b"])
+    assert Forecaster.from_json(forecaster.to_json(), MLPoly).algorithm == forecaster.algorithm
+    with pytest.raises(InputError, match="the state is of MLPoly"):
+        Forecaster.from_json(forecaster.to_json(), NormalHedge)
+
+
+def test_logsumexp_of_a_column_of_zeros():
+    def weights(self, ops, state):
+        return 1 + ops.exp(ops.logsumexp(ops.log(state[0][:, None] * np.arange(2))))
+
+    for side in (reference, fast):
+        played = side.run(with_mistake(weights=weights, update=counting), SIX).weights[0]
+        assert played.astype(float) == pytest.approx([1 / 3, 2 / 3])
 
 
 @pytest.fixture
@@ -428,6 +509,33 @@ def test_rounding_cannot_break_a_tie(monkeypatch):
     monkeypatch.setattr(limits, "PRECISION_BITS", 2000)
     with pytest.raises(PrecisionError, match="too close to tell"):
         verify.audit(LateTie(1), np.random.default_rng(4).random((400, 3)))
+
+
+@pytest.mark.usefixtures("rounding_at_once")
+@pytest.mark.parametrize("size", ["1", "1e-60"])
+@pytest.mark.parametrize(
+    "jump",
+    [
+        lambda ops, x: ops.where(x >= 0, 1, 0),
+        lambda ops, x: (x > 0) * 1,
+        lambda ops, x: ops.sign(x),
+        lambda ops, x: ops.floor(x),
+    ],
+    ids=["where", "truth", "sign", "floor"],
+)
+def test_rounding_cannot_split_a_tie(jump, size, monkeypatch):
+    """The tie is met in round 5, and reaches the weights only after the state has been rounded."""
+
+    def update(self, ops, state, p, loss):
+        tie = jump(ops, ops.sqrt(2) ** 2 - 2) * ops.number(size)
+        return ops.where(state[1] == 5, tie, state[0]), state[1] + 1
+
+    def weights(self, ops, state):
+        return 2 + ops.where(state[1] > 40, state[0] / ops.number(size), 0) * np.arange(2)
+
+    monkeypatch.setattr(limits, "PRECISION_BITS", 1000)
+    with pytest.raises(PrecisionError, match=r"comparison in round 1 \(test_own_algorithms.py, line"):
+        verify.audit(with_mistake(weights=weights, update=update), SIX * 8)
 
 
 class SharesTwice(FixedShare):

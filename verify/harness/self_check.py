@@ -111,7 +111,8 @@ def _plan(
     plan = []
     for family in chosen_families:
         own = [claim for claim in claims if _speaks_of(claim, family)]
-        purposes = [AGREEMENT, *(["drawn", "tuned"] if own else [])]
+        purposes = [AGREEMENT, *(["drawn"] if own else [])]
+        purposes += ["tuned"] if own and family.can_tune else []
         purposes += ["forecasts"] if any(claim.exp_concave for claim in own) else []
         plan += [
             Job(family, own, each, seed, cases or (None if seconds else DEFAULT_CASES)) for each in purposes
