@@ -33,7 +33,7 @@ _SIMPLE_PRIMITIVES = frozenset(
     abs add add_any and bitcast_convert_type broadcast_in_dim convert_element_type custom_jvp_call custom_root div eq
     erf erfc exp expm1 floor ge gt integer_pow is_finite jit le log log1p lt max min mul ne neg not or pow
     reduce_and reduce_max reduce_min reduce_or reduce_sum scan select_n shift_right_arithmetic sign slice sqrt square
-    squeeze stop_gradient sub while concatenate copy iota reshape
+    squeeze cond stop_gradient sub while concatenate copy iota reshape
     """.split()  # noqa: SIM905
 )
 _TRIAL_EXPERTS = 3
@@ -242,7 +242,7 @@ def _watching(xp: Any, keeps_afloat: bool = False) -> FloatOperations:
 def _either(xp: Any, condition: Array, if_true: Callable[[], Any], if_false: Any) -> Any:
     if xp is np:
         return if_true() if condition else if_false
-    return jax.tree.map(partial(jnp.where, condition), if_true(), if_false)
+    return jax.lax.cond(condition, if_true, lambda: if_false)
 
 
 def _layout(state: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from regretlab.reference import limits
 from regretlab.reference.errors import InputError
 from regretlab.reference.problems.shapes import Array
-from regretlab.reference.problems.table import Table, integers
+from regretlab.reference.problems.table import Table, exact_sums, integers
 from regretlab.reference.support import progress
 
 # Ruling out rounds takes a pass for each pair of numbers of switches.
@@ -47,7 +48,10 @@ def best_paths(table: Any, switches: int) -> BestPaths:
     limits.require_within(size, limits.PATH_CELLS, "for the best path, (switches + 1) x rounds x experts")
 
     starts = _possible_starts(costs, useful)
-    spent = cumulative(costs if len(starts) == len(costs) else np.add.reduceat(costs.astype(object), starts))
+    merged = (
+        costs if len(starts) == len(costs) else exact_sums(costs, partial(np.add.reduceat, indices=starts))
+    )
+    spent = cumulative(merged)
     levels = _least_costs(spent, useful)
 
     floor = losses.total(losses.floors)

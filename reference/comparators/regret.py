@@ -1,5 +1,6 @@
 """Static, adaptive and discounted regret, each with the comparator that attains it."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from flint import arb
 from regretlab.reference.comparators.best_paths import Stretch
 from regretlab.reference.comparators.regret_grid import RegretGrid
 from regretlab.reference.problems.shapes import Array
-from regretlab.reference.problems.table import integers
+from regretlab.reference.problems.table import exact_sums
 
 
 class Regret(NamedTuple):
@@ -20,8 +21,8 @@ def static(grid: RegretGrid, experts: Array) -> Regret:
     """Against the best of these experts, over the rounds in which it is awake."""
     losses = grid.losses
     if losses.missing is None:
-        spent = integers(losses.excess, losses.rounds).sum(axis=0)
-        totals = grid.learner.sum() - (spent.astype(object) << grid.bits)
+        spent = exact_sums(losses.excess, partial(np.sum, axis=0))
+        totals = grid.learner.sum() - (spent << grid.bits)
     else:
         totals = grid.gains.sum(axis=0)
     expert = int(experts[totals[experts].argmax()])

@@ -16,7 +16,7 @@ from regretlab.reference.arithmetic.number_systems import BALLS
 from regretlab.reference.arithmetic.precision import PrecisionLostError, current_bits
 from regretlab.reference.formulas.evaluation import lift
 from regretlab.reference.problems.shapes import Array, IntegerArray, NumberArray
-from regretlab.reference.problems.table import Table
+from regretlab.reference.problems.table import Table, exact_sums
 from regretlab.reference.support.caching import cached_property
 
 
@@ -62,7 +62,7 @@ class RegretGrid:
 
     def gain(self, expert: int, first: int, last: int) -> int:
         """The regret against one expert over these rounds, counted from 1."""
-        spent = self.losses.excess[first - 1 : last, expert].astype(object).sum()
+        spent = exact_sums(self.losses.excess[first - 1 : last, expert])
         return int(self.learner[first - 1 : last].sum() - (spent << self.bits))
 
     def ball(self, amount: Any, error: Any = None) -> arb:

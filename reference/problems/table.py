@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from math import lcm
@@ -22,6 +22,14 @@ def integers(values: Array, headroom: int = 4) -> IntegerArray:
     """The same integers: as int64 where `headroom` times the largest fits, else as Python's own."""
     largest = max(int(values.max()), -int(values.min()), 1) if values.size else 1
     return values.astype(np.int64 if largest * headroom < 2**63 else object, copy=False)
+
+
+def exact_sums(values: IntegerArray, add: Callable[[Array], Any] = np.sum) -> Any:
+    """What `add` gives, in Python's integers. The halves of an int64 are added apart, so neither overflows."""
+    if values.dtype == object:
+        return add(values)
+    high, low = (np.asarray(add(half)).astype(object) for half in (values >> 32, values & 0xFFFFFFFF))
+    return (high << 32) + low
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,7 +145,7 @@ class Table:
 
     def total(self, numerators: IntegerArray) -> Fraction:
         """The sum of some numerators as a value, free of overflow."""
-        return self.value(integers(numerators, max(numerators.size, 1)).sum())
+        return self.value(exact_sums(integers(numerators)))
 
     def rows(self, which: Any) -> Table:
         missing = None if self.missing is None else self.missing[which]

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from fractions import Fraction
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -57,16 +58,16 @@ class Learner:
         self.state = self.earlier_state = self.methods.init(ops, first)  # type: ignore[arg-type]
         self.weights = ops.normalised(self.methods.weights(ops, self.state))
 
-    def rows_of(self, numerators: Array, denominator: int) -> list[Any]:
+    def rows_of(self, numerators: Array, denominator: int) -> Iterable[Any]:
         """What `learn` takes, for each round. Where it is proved to change nothing, each is less its least loss."""
         require_losses(self.algorithm, numerators, denominator)
         if self.algorithm.is_proved("ignores_shifts"):
             numerators = numerators - numerators.min(axis=1, keepdims=True)
         return self._vectors(numerators, denominator)
 
-    def _vectors(self, cells: Array, denominator: int) -> list[Any]:
-        unit = self.ops.rational(1, denominator)
-        return [Scaled(row, unit) for row in cells.tolist()]
+    def _vectors(self, cells: Array, denominator: int) -> Iterable[Any]:
+        # One at a time: many rows alive at once set off the garbage collector.
+        return map(Scaled, map(np.ndarray.tolist, cells), repeat(self.ops.rational(1, denominator)))
 
     def learn(self, loss: Any) -> None:
         ops, methods, self.earlier_state = self.ops, self.methods, self.state
@@ -116,7 +117,7 @@ class GuardedLearner(Learner):
         self.state = self.earlier_state = self._next_state("init", self.prior.copy())
         self.play()
 
-    def _vectors(self, cells: Array, denominator: int) -> list[Any]:
+    def _vectors(self, cells: Array, denominator: int) -> Iterable[Any]:
         reals = (Real(fmpq(cell, denominator), self.ops) for cell in cells.ravel().tolist())
         return [*np.fromiter(reals, object).reshape(cells.shape).view(Reals)]
 

@@ -65,14 +65,9 @@ class RoundedLearner(GuardedLearner):
             self.coarse = GuardedLearner(self.algorithm, BALLS, self.rounds, len(prior))
         self.coarse.ops.exact_bits = self.ops.exact_bits
 
-    def rows_of(self, numerators: Array, denominator: int) -> list[Any]:
-        return [
-            *zip(
-                super().rows_of(numerators, denominator),
-                self.coarse.rows_of(numerators, denominator),
-                strict=True,
-            )
-        ]
+    def rows_of(self, numerators: Array, denominator: int) -> Iterable[Any]:
+        own = super().rows_of(numerators, denominator)
+        return zip(own, self.coarse.rows_of(numerators, denominator), strict=True)
 
     def learn(self, loss: Any) -> None:
         own, coarse = (loss, loss) if callable(loss) else loss

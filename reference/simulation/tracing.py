@@ -83,8 +83,8 @@ def trace(
     for start in range(0, losses.rounds, stride):
         rounds, played = slice(start, min(start + stride, losses.rounds)), []
         fed = losses.true_losses(rounds) if isinstance(losses, FedTable) else None
-        fed = fed or learner.rows_of(losses.numerators[rounds], losses.denominator)
-        for loss, excess in zip(fed, losses.excess[rounds].tolist(), strict=True):
+        rows = fed or learner.rows_of(losses.numerators[rounds], losses.denominator)
+        for loss, excess in zip(rows, losses.excess[rounds].tolist(), strict=True):
             if keep_pre_weights or keep_rounds:
                 note()
             p = learner.weights

@@ -51,3 +51,11 @@ def test_long_tables_match_the_plain_recurrence(seed, coarse):
         assert list(reference.best_paths(floats, switches).losses) == [
             min(level) for level in least[: switches + 1]
         ]
+
+
+def test_sums_of_the_largest_machine_integers_do_not_overflow():
+    cells = np.random.default_rng(0).integers(-(2**60), 2**61, (200, 3))
+    table = Table.of(cells)
+    assert table.numerators.dtype == np.int64
+    assert table.total(table.numerators) == sum(cells.ravel().tolist())
+    assert best_paths(table, 0).losses == (min(map(sum, cells.T.tolist())),)

@@ -163,7 +163,7 @@ def _against(
         for t, row in enumerate(table, 1):
             row[:] = strike(t, np.asarray(learner.weights).astype(float))
             try:
-                learner.learn(learner.rows_of(row[None], 1)[0])
+                learner.learn(*learner.rows_of(row[None], 1))
             except (InputError, PrecisionError):  # whoever runs on this table will meet that too
                 break
     return table.astype(np.float64)
