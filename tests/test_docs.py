@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -29,10 +30,18 @@ def test_examples_run(page, tmp_path, monkeypatch):
             continue
         for line in filter(str.strip, code.replace("\\\n", " ").splitlines()):
             expected = re.search(r"# exit status (\d+)$", line)
-            result = subprocess.run(line, shell=True, capture_output=True, text=True)
-            assert result.returncode == (int(expected[1]) if expected else 0), (
-                f"{line}\n{result.stdout}{result.stderr}"
-            )
+            status, output = _run(line)
+            assert status == (int(expected[1]) if expected else 0), f"{line}\n{output}"
+
+
+def _run(line):
+    """A line that needs no shell runs in this process, which has already imported JAX."""
+    program, *words = shlex.split(line, comments=True)
+    if program == "regretlab" and not set(line) & set("|<>&;*$"):
+        result = cli(*words)
+        return result.status, result.out + result.err
+    result = subprocess.run(line, shell=True, capture_output=True, text=True)
+    return result.returncode, result.stdout + result.stderr
 
 
 def test_the_readme_shows_real_output(monkeypatch):

@@ -9,6 +9,7 @@ from math import lcm
 from typing import Any
 
 import numpy as np
+from flint import fmpz
 
 from regretlab.reference import limits
 from regretlab.reference.arithmetic.exact import ratio
@@ -68,10 +69,11 @@ class Table:
         cls, tops: Array, bottoms: Array, names: Sequence[str], missing: Mask | None = None
     ) -> Table:
         """Bring the cells tops / bottoms, both arrays of Python integers, to one denominator."""
-        denominator = 1
+        common = fmpz(1)  # on long integers, FLINT's lcm is many times faster than Python's
         for bottom in set(bottoms.flat):
-            denominator = lcm(denominator, bottom)
-            _require_room(tops.size, denominator.bit_length())
+            common = common.lcm(bottom)
+            _require_room(tops.size, common.bit_length())
+        denominator = int(common)
         return cls(tops * (denominator // bottoms), denominator, tuple(names), missing)
 
     @classmethod

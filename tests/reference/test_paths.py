@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from regretlab import reference
+from regretlab.reference.problems.table import Table
 
 CELLS = st.sampled_from([0, 1, 2, -3, Fraction(1, 3), Fraction(1, 10**30), 2**61, None])
 
@@ -58,4 +59,4 @@ def test_sums_of_the_largest_machine_integers_do_not_overflow():
     table = Table.of(cells)
     assert table.numerators.dtype == np.int64
     assert table.total(table.numerators) == sum(cells.ravel().tolist())
-    assert best_paths(table, 0).losses == (min(map(sum, cells.T.tolist())),)
+    assert reference.best_paths(table, 0).losses == (min(map(sum, cells.T.tolist())),)
