@@ -168,7 +168,10 @@ class Forecaster:
         weights = self._position.state.weights
         if complete:
             return combined(self._space.played(weights), row)
-        return combined(*on_the_awake(self._space, weights, self._position.state.prior, row))
+        state = self._rule.with_only(self._space, self._position.state, row == row)
+        if np.isnan(self._space.raw(state.weights)).any():
+            raise self._rule.error(self.algorithm, state, self.rounds + 1)
+        return combined(*on_the_awake(self._space, weights, state.prior, row))
 
     def _learned(self, losses: Array) -> State:
         parameters, rule, space = self._parameters, self._rule, self._space

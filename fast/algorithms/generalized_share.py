@@ -10,11 +10,14 @@ import numpy as np
 from regretlab.fast.engine.any_algorithm import in_floats
 from regretlab.fast.engine.float_operations import FloatOperations
 from regretlab.fast.engine.rule import Parameters, Rule, State, share, with_row
-from regretlab.fast.engine.weight_spaces import Array, Logarithm, Mass, Space
+from regretlab.fast.engine.weight_spaces import Array, Logarithm, Mass, Space, underflow_floor
 from regretlab.reference.algorithms.algorithm_1 import Step
 from regretlab.reference.errors import InputError
 from regretlab.reference.protocol.algorithm import Algorithm
 from regretlab.reference.protocol.mistakes import bad_weights
+
+# How far from a power law a rule may be, in rounding errors of a logarithm.
+_ROUNDINGS = 8
 
 
 @dataclass(frozen=True)
@@ -49,23 +52,25 @@ class UsersRule(Rule):
             past = with_row(space, past, state.t, plain)
         t = int(state.t) + 1 if xp is np else 2
 
-        def mixed(v: Array) -> tuple[Array, Array]:
+        def mixed(v: Array, keeps_in_range: bool = False) -> tuple[Array, Array]:
             with in_floats(self.algorithm, t):
-                vector, memory = self.algorithm.call(FloatOperations(xp), step._replace(v=v), parameters, t)
+                vector, memory = self.algorithm.call(
+                    FloatOperations(xp, keeps_in_range), step._replace(v=v), parameters, t
+                )
                 return _non_negative(space, xp.asarray(vector), plain), memory
 
         vector, memory = mixed(plain)
         if self.algorithm.gives_weights:
             weights = share(space, parameters["alpha"], v, space.of(vector / vector.sum(axis=0)))
             return state._replace(weights=weights, own=(vector, past))
-        weights = _as_weights(space, v, vector, lambda v: mixed(v)[0])
+        weights = _as_weights(space, v, vector, lambda v: mixed(v, keeps_in_range=True)[0])
         return state._replace(weights=weights, own=(memory + 0 * plain, past))
 
     def shared_weights(self, state: State, following: State, parameters: Parameters) -> tuple[Array, Array]:
         return state.own[0].sum(), (state.own[0] / following.own[0]).max()
 
     def error(self, algorithm: Algorithm, state: State, t: int | None = None) -> InputError:
-        fault = "a negative weight or NaN, or left the range of floats,"
+        fault = "a negative weight or NaN, or one that floats cannot hold,"
         return bad_weights(algorithm, fault, t or "2 or later")
 
 
@@ -75,27 +80,39 @@ def _as_weights(space: Space, v: Mass, vector: Array, psi: Callable[[Array], Arr
     unchanged = vector == plain
     raw = xp.where(unchanged, own, space.raw(space.of(xp.where(unchanged, 1, vector))))
     if isinstance(v, Logarithm):
-        tiny = np.finfo(plain.dtype).tiny
-        is_unseen = (plain < tiny) & (own > -np.inf)
+        floats, floor = np.finfo(plain.dtype), underflow_floor(plain.dtype)
+        is_unseen = (plain < floor) & (own > -np.inf)
         if xp is not np or is_unseen.any():
             continued = _continued(xp, psi, plain, xp.where(is_unseen, own, 0), is_unseen)
-            raw = xp.where(is_unseen & (vector < tiny), continued, raw)
+            # A value that did not underflow can only have lost a term, such as the pre-weight itself.
+            continued = xp.where(vector < floats.tiny, continued, xp.fmax(continued, raw))
+            raw = xp.where(is_unseen & (vector < floor), continued, raw)
     mass = space.wrap(raw)
     return space.wrap(xp.where((raw == own).all(axis=0), own, space.raw(mass / space.sum(mass))))
 
 
 def _continued(xp: Any, psi: Callable[[Array], Array], v: Array, logs: Array, is_unseen: Array) -> Array:
-    """ln psi for pre-weights that have underflowed, along the power law c v^b that it follows just above that."""
-    lower, higher = (2.0 ** (np.finfo(v.dtype).minexp * eighths // 8) for eighths in (3, 2))
-    at_lower, at_higher = (psi(xp.where(is_unseen, probe, v)) for probe in (lower, higher))
+    """ln psi for pre-weights that have underflowed, along a power law c v^b. NaN unless psi follows one."""
+    floats = np.finfo(v.dtype)
+    lower, higher = (2.0 ** (floats.minexp * eighths // 8) for eighths in (3, 2))
+    # The entries differ here, which shows up a rule that mixes them with each other.
+    lowest = underflow_floor(v.dtype) * xp.arange(1, len(v) + 1, dtype=v.dtype)
+    at_lower, at_higher, at_lowest = (psi(xp.where(is_unseen, probe, v)) for probe in (lower, higher, lowest))
     vanishes = (at_lower == 0) | (at_higher == 0)
     # Ratios keep b at exactly 1 for a rule that only rescales.
     gain, gain_above = (
         xp.log(xp.where(vanishes, 1, value / probe))
         for value, probe in ((at_lower, lower), (at_higher, higher))
     )
-    b_less_1 = (gain_above - gain) / math.log(higher / lower)
-    return xp.where(vanishes, -np.inf, logs + gain + b_less_1 * (logs - math.log(lower)))
+
+    def law(logs: Array) -> Array:
+        bend = (gain_above - gain) / math.log(higher / lower) * (logs - math.log(lower))
+        return xp.where(vanishes, -np.inf, logs + gain + bend)
+
+    expected = law(xp.log(lowest))
+    misfit = abs(xp.log(at_lowest) - xp.maximum(expected, math.log(floats.tiny)))
+    fits = (expected < math.log(floats.tiny)) | (misfit < _ROUNDINGS * floats.eps * -math.log(floats.tiny))
+    return xp.where(fits, law(logs), xp.nan)
 
 
 def _non_negative(space: Space, vector: Array, like: Array) -> Array:

@@ -21,7 +21,7 @@ from regretlab.fast.engine import soundness
 from regretlab.fast.engine.float_operations import FloatOperations
 from regretlab.fast.engine.rule import Parameters, Rule, State
 from regretlab.fast.engine.soundness import Watch
-from regretlab.fast.engine.weight_spaces import PLAIN, Array, Mass, Plain, Space
+from regretlab.fast.engine.weight_spaces import PLAIN, UNKNOWN_LOG, Array, Mass, Plain, Space
 from regretlab.reference.errors import InputError
 from regretlab.reference.protocol import mistakes
 from regretlab.reference.protocol.algorithm import Algorithm
@@ -112,8 +112,8 @@ class AnyAlgorithm(Rule):
 
         def shadow_update(ops: FloatOperations) -> Any:
             q = soundness.normalised(xp, shadow.raw, state.prior)
-            q = soundness.kept_afloat(xp, q, xp.maximum(shadow.raw, 0), may_plunge=True)
-            return self._afloat(ops, self._updated(ops, methods, t, shadow.state, q, losses), shadow.state)
+            q = soundness.kept_in_range(xp, q, xp.maximum(shadow.raw, 0), may_leap=True)
+            return self._in_range(ops, self._updated(ops, methods, t, shadow.state, q, losses), shadow.state)
 
         following = self._updated(ops, methods, t, real.state, p, losses)
         return self._playing(ops, methods, state._replace(t=state.t + 1), following, shadow_update)
@@ -130,9 +130,9 @@ class AnyAlgorithm(Rule):
             )
         return jax.tree.map(lambda new, old: new.astype(old.dtype), following, own)
 
-    def _afloat(self, ops: FloatOperations, new: Any, old: Any) -> Any:
-        may_plunge = self._hides_powers or ops.has_plunged
-        return jax.tree.map(partial(soundness.kept_afloat, ops.xp, may_plunge=may_plunge), new, old)
+    def _in_range(self, ops: FloatOperations, new: Any, old: Any) -> Any:
+        may_leap = self._hides_powers or ops.has_leapt
+        return jax.tree.map(partial(soundness.kept_in_range, ops.xp, may_leap=may_leap), new, old)
 
     def differentiable_step(self, space: Space, state: State, decay: Mass, parameters: Parameters) -> State:
         def step(inputs: Any) -> State:
@@ -158,24 +158,39 @@ class AnyAlgorithm(Rule):
             return self._call(ops, lambda _: xp.asarray(raw, prior.dtype), t)
 
         def in_the_shadow() -> tuple[_Course, Array]:
-            ops = _watching(xp, keeps_afloat=True)
+            ops = _watching(xp, keeps_in_range=True)
             own = shadows_own(ops)
-            raw = self._afloat(ops, raw_weights(ops, own), before.shadow.raw)
+            raw = self._in_range(ops, raw_weights(ops, own), before.shadow.raw)
             return _Course(own, raw), soundness.have_parted(xp, real.raw, raw, prior)
 
         real = _Course(own, raw_weights(ops, own))
         with np.errstate(all="ignore"):
             weights = soundness.normalised(xp, real.raw, prior)
             pairs = zip(jax.tree.leaves(real), jax.tree.leaves(before.real), strict=True)
-            signs = [soundness.sinks(xp, *pair, self._hides_powers) for pair in (*pairs, (weights, weights))]
-            has_sunk = reduce(operator.or_, signs, before.watch.has_sunk | ops.has_plunged)
-            shadow, is_lost = Plain(xp).constant(_either(xp, has_sunk, in_the_shadow, (real, np.False_)))
+            signs = [
+                soundness.nears_the_edge(xp, *pair, self._hides_powers)
+                for pair in (*pairs, (weights, weights))
+            ]
+            is_near_edge = reduce(operator.or_, signs, before.watch.is_near_edge | ops.has_leapt)
+            shadow, is_lost = Plain(xp).constant(_either(xp, is_near_edge, in_the_shadow, (real, np.False_)))
             watch = soundness.watched(
-                xp, before.watch._replace(has_sunk=has_sunk), real.raw, is_lost, state.t + 1
+                xp, before.watch._replace(is_near_edge=is_near_edge), real.raw, is_lost, state.t + 1
             )
         return state._replace(
             weights=xp.where(watch.fault > 0, xp.nan, weights), own=_Own(real, shadow, watch)
         )
+
+    def with_only(self, space: Space, state: State, awake: Array) -> State:
+        xp, (real, shadow, watch) = space.xp, state.own
+        with np.errstate(all="ignore"):
+            own = (xp.where(awake, each, 0) for each in (real.raw, shadow.raw, state.prior))
+            is_lost = watch.is_near_edge & (awake.sum() > 1) & soundness.have_parted(xp, *own)
+            watch = soundness.watched(xp, watch, real.raw, is_lost, state.t + 1)
+        return state._replace(weights=xp.where(is_lost, xp.nan, state.weights), own=_Own(real, shadow, watch))
+
+    def log_weights(self, space: Space, state: State) -> Array:
+        is_unknown = (state.weights == 0) & (state.own.shadow.raw > 0)
+        return space.xp.where(is_unknown, UNKNOWN_LOG, super().log_weights(space, state))
 
     def joined(self, state: State, widened: Callable[[Any], Any], parameters: Parameters) -> State:
         """A newcomer has the average of each vector in the state, and the weight that follows from that."""
@@ -233,9 +248,9 @@ def _lent(state: Any) -> Any:
     return jax.tree.map(lambda part: part.copy()[()] if isinstance(part, np.ndarray) else part, state)
 
 
-def _watching(xp: Any, keeps_afloat: bool = False) -> FloatOperations:
-    ops = FloatOperations(xp, keeps_afloat)
-    ops.has_plunged = np.False_
+def _watching(xp: Any, keeps_in_range: bool = False) -> FloatOperations:
+    ops = FloatOperations(xp, keeps_in_range)
+    ops.has_leapt = np.False_
     return ops
 
 

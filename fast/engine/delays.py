@@ -1,9 +1,12 @@
 """Forecasts made some blocks ahead: the algorithm learns as usual, and its weights are played that much later."""
 
+import math
+
 import numpy as np
 
 from regretlab.fast.engine.forecast_losses import Charging, RowResult, among_the_awake
-from regretlab.fast.engine.weight_spaces import Array, Logarithm, Logs
+from regretlab.fast.engine.weight_spaces import UNKNOWN_LOG, Array, Logarithm, Logs, smallest_safe_weight
+from regretlab.reference.protocol.mistakes import FloatRangeError
 
 _LOGS = Logs(np)
 
@@ -13,6 +16,10 @@ def played_late(
 ) -> RowResult:
     """One series' rows under these weights, which have a row for each."""
     awake = ~np.isnan(cells)
+    logs = np.where(awake, log_weights, -np.inf)
+    is_open = (logs == UNKNOWN_LOG).any(axis=1) & (awake.sum(axis=1) > 1)
+    if (is_open & (logs.max(axis=1) < math.log(smallest_safe_weight(prior.dtype)))).any():
+        raise FloatRangeError("in floats, the delayed weights of a row's awake experts have all underflowed")
     with np.errstate(all="ignore"):
         weights = among_the_awake(_LOGS, Logarithm(log_weights.T), awake.T, _LOGS.of(prior[:, None])).T
         anchors = np.take_along_axis(cells, weights.argmax(axis=1)[:, None], axis=1)

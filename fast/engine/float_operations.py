@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 import sympy
 
-from regretlab.fast.engine.weight_spaces import Array, smallest_safe_weight, underflow_floor
+from regretlab.fast.engine.weight_spaces import Array, is_extreme, within_range
 from regretlab.reference.arithmetic.exact import fraction
 from regretlab.reference.symbols import symbol
 
@@ -20,15 +20,15 @@ from regretlab.reference.symbols import symbol
 class FloatOperations:
     """`reference.arithmetic.operations.Operations` for JAX or NumPy."""
 
-    def __init__(self, xp: Any = jnp, keeps_afloat: bool = False) -> None:
-        """If it `keeps_afloat`, no exponential or power underflows; see `soundness`."""
-        self.xp, self.pi, self.keeps_afloat = xp, math.pi, keeps_afloat
+    def __init__(self, xp: Any = jnp, keeps_in_range: bool = False) -> None:
+        """If it `keeps_in_range`, no exponential or power underflows or overflows; see `soundness`."""
+        self.xp, self.pi, self.keeps_in_range = xp, math.pi, keeps_in_range
         self.log, self.abs, self.sign, self.floor = xp.log, xp.abs, xp.sign, xp.floor
         self.maximum, self.minimum = xp.maximum, xp.minimum
         self.erf: Any = jax.scipy.special.erf if xp is jnp else np.vectorize(math.erf)
-        self.erfc: Any = jax.scipy.special.erfc if xp is jnp else np.vectorize(math.erfc)
-        # Whether an exponential or a power has come near underflow. It is not tracked while it is None.
-        self.has_plunged: Array | None = None
+        self._erfc: Any = jax.scipy.special.erfc if xp is jnp else np.vectorize(math.erfc)
+        # Whether an exponential or a power has come near either. It is not tracked while it is None.
+        self.has_leapt: Array | None = None
         self.has_branched = False
 
     def number(self, value: Any) -> Array:
@@ -44,19 +44,22 @@ class FloatOperations:
         return chosen * 1.0 if chosen.dtype.kind == "i" else chosen
 
     def exp(self, x: Array) -> Array:
-        return self._watched(self.xp.exp(x), x > -math.inf)
+        return self._watched(self.xp.exp(x), abs(x) < math.inf)
+
+    def erfc(self, x: Array) -> Array:
+        return self._watched(self.xp.asarray(self._erfc(x))[()], x < math.inf)
 
     def power(self, x: Array, y: Array) -> Array:
         if isinstance(y, int) and y >= 0:
             return x**y
         return self._watched(self.xp.power(x * 1.0, y), (x > 0) & (x < math.inf) & (abs(y) < math.inf))
 
-    def _watched(self, power: Array, is_positive: Array) -> Array:
-        if self.has_plunged is not None:
-            self.has_plunged |= (is_positive & (power < smallest_safe_weight(power.dtype))).any()
-        if not self.keeps_afloat:
+    def _watched(self, power: Array, is_positive_and_finite: Array) -> Array:
+        if self.has_leapt is not None:
+            self.has_leapt |= (is_positive_and_finite & is_extreme(power)).any()
+        if not self.keeps_in_range:
             return power
-        return self.xp.where(is_positive, self.xp.maximum(power, underflow_floor(power.dtype)), power)[()]
+        return self.xp.where(is_positive_and_finite, within_range(self.xp, power), power)[()]
 
     def sqrt(self, x: Array) -> Array:
         if self.xp is np:
@@ -89,11 +92,11 @@ class FloatOperations:
         return x
 
     def root(self, function: Callable[[Array], Array], low: Array, high: Array) -> Array:
-        has_plunged, self.has_plunged = self.has_plunged, None  # the points that are tried are of no account
+        has_leapt, self.has_leapt = self.has_leapt, None  # the points that are tried are of no account
         try:
             return _root(self.xp, function, low, high)
         finally:
-            self.has_plunged = has_plunged
+            self.has_leapt = has_leapt
 
 
 def _root(xp: Any, function: Callable[[Array], Array], low: Array, high: Array) -> Array:

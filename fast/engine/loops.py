@@ -160,6 +160,7 @@ class Loop:
     ) -> tuple[Position, RowResult]:
         """Predict one row and, if it closes a block that has a scored row, learn from that block."""
         state, pending, pending_rows = before
+        state = self.rule.with_only(self.space, state, row.cells == row.cells)
         played, awake_cells = on_the_awake(
             self.space, state.weights, state.prior if self.rule.plays_zeros else None, row.cells
         )
@@ -177,7 +178,7 @@ class Loop:
         learns = partial(jnp.where, row.closes & (pending_rows > 0))
         loss = jnp.where(scored, functions[0](prediction, row.outcomes), jnp.nan)
         return jax.tree.map(learns, closed, Position(state, pending, pending_rows)), RowResult(
-            prediction, loss, self.space.logarithms(state.weights) if self.shows_held else played
+            prediction, loss, self.rule.log_weights(self.space, state) if self.shows_held else played
         )
 
 

@@ -86,6 +86,14 @@ class Rule:
     def differentiable_step(self, space: Space, state: State, decay: Mass, parameters: Parameters) -> State:
         return self.step(space, state, decay, parameters)
 
+    def with_only(self, space: Space, state: State, awake: Array) -> State:
+        """The state, with weights of NaN if it does not hold those of these experts relative to each other."""
+        return state
+
+    def log_weights(self, space: Space, state: State) -> Array:
+        """For playing them later. UNKNOWN_LOG stands for one that is positive, but has underflowed."""
+        return space.logarithms(state.weights)
+
     def joined(self, state: State, widened: Callable[[Any], Any], parameters: Parameters) -> State:
         """With more experts. `widened` gives each newcomer the average of the others, in every array of a tree."""
         wider: State = widened(state)

@@ -1,7 +1,7 @@
 """Watching the weights that an algorithm's own methods give in plain floats.
 
-Underflow does no harm unless what vanished would have come back. So a shadow run goes beside the real one, in which
-nothing vanishes: a number that would is kept at a tiny floor. The run fails if the two ever play different weights.
+Underflow does no harm unless what vanished would have come back, and likewise overflow. So a shadow run goes beside
+the real one, in which numbers stop just inside the range of floats. The run fails if the two play different weights.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regretlab.fast.engine.weight_spaces import Array, smallest_safe_weight, underflow_floor
+from regretlab.fast.engine.weight_spaces import Array, is_extreme, underflow_floor, within_range
 from regretlab.reference.errors import InputError
 from regretlab.reference.protocol.algorithm import Algorithm
 from regretlab.reference.protocol.mistakes import FloatRangeError, bad_weights
@@ -34,8 +34,8 @@ class Watch(NamedTuple):
     # The first `Breakdown`, and the round whose weights had it.
     fault: Array
     round: Array
-    # Whether anything has come near underflow. Until then the shadow is a copy of the real run.
-    has_sunk: Array
+    # Whether anything has come near underflow or overflow. Until then the shadow is a copy of the real run.
+    is_near_edge: Array
 
     @classmethod
     def at_start(cls, prior: Array) -> Watch:
@@ -53,7 +53,7 @@ class Watch(NamedTuple):
         what = {
             Breakdown.NAN: "has a weight of NaN, from a mistake or from overflow,",
             Breakdown.INFINITE: "has an infinite weight, from a division by zero or from overflow,",
-            Breakdown.UNDERFLOW: "lacks a weight that it has lost to underflow",
+            Breakdown.UNDERFLOW: "has a weight that underflow or overflow has spoiled",
         }[fault]
         return FloatRangeError(
             f"in floats, {algorithm.label} {what} in round {t}{defining_line(algorithm.weights_source)}. "
@@ -62,22 +62,24 @@ class Watch(NamedTuple):
         )
 
 
-def sinks(xp: Any, new: Array, old: Array, may_plunge: bool) -> Array:
-    """Whether an array is coming near underflow. One that `may_plunge` can do so unseen, in a single step."""
+def nears_the_edge(xp: Any, new: Array, old: Array, may_leap: bool) -> Array:
+    """Whether an array is coming near underflow or overflow. One that `may_leap` can get there unseen, in one step."""
     if new.dtype == bool:
         return False
-    is_tiny = (new != 0) & (abs(new) < smallest_safe_weight(new.dtype))
-    return (xp.where(new == 0, old != 0, is_tiny) if may_plunge else is_tiny).any()
+    return xp.where(_is_beyond(new), may_leap & ~_is_beyond(old), is_extreme(abs(new))).any()
 
 
-def kept_afloat(xp: Any, new: Array, old: Array, may_plunge: Array) -> Array:
-    """With what has sunk below the floor put back on it. A 0 that follows a sizeable number is meant as such."""
+def kept_in_range(xp: Any, new: Array, old: Array, may_leap: Array) -> Array:
+    """A 0 or an infinity that follows a moderate number is meant as such, unless it `may_leap`."""
     if new.dtype == bool:
         return new
-    floor, was_tiny = underflow_floor(new.dtype), abs(old) < smallest_safe_weight(new.dtype)
-    has_sunk = xp.where(new == 0, (old != 0) & (was_tiny | may_plunge), abs(new) < floor)
-    is_negative = xp.where(new == 0, old, new) < 0
-    return xp.where(has_sunk, xp.where(is_negative, -floor, floor).astype(new.dtype), new)
+    is_meant = _is_beyond(new) & (_is_beyond(old) | ~(is_extreme(abs(old)) | may_leap))
+    size = within_range(xp, abs(new))
+    return xp.where(is_meant, new, xp.where(xp.where(new == 0, old, new) < 0, -size, size))
+
+
+def _is_beyond(x: Array) -> Array:
+    return (x == 0) | (abs(x) == math.inf)
 
 
 def normalised(xp: Any, raw: Array, prior: Array) -> Array:
@@ -104,4 +106,4 @@ def watched(xp: Any, watch: Watch, raw: Array, is_lost: Array, t: Array) -> Watc
     fault = xp.where(xp.isnan(raw).any(), int(Breakdown.NAN), fault)
     is_first = (watch.fault == 0) & (fault > 0)
     first = (xp.where(is_first, *pair).astype(raw.dtype) for pair in ((fault, watch.fault), (t, watch.round)))
-    return Watch(next(first), next(first), watch.has_sunk)
+    return Watch(next(first), next(first), watch.is_near_edge)

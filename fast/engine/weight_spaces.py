@@ -18,6 +18,8 @@ import numpy as np
 Array = Any
 # An array, or a `Logarithm` of one. Both take + * and /.
 Mass = Any
+# Below the logarithm of any weight that a run can reach, in float32 too.
+UNKNOWN_LOG = -(2.0**126)
 
 
 @jax.tree_util.register_dataclass
@@ -175,3 +177,13 @@ def underflow_floor(dtype: Any) -> float:
 def smallest_safe_weight(dtype: Any) -> float:
     """While every weight is at least this, what underflows in plain floats is below one rounding error."""
     return math.sqrt(underflow_floor(dtype))
+
+
+def is_extreme(size: Array) -> Array:
+    safe = smallest_safe_weight(size.dtype)
+    return (size < safe) | (size > 1 / safe)
+
+
+def within_range(xp: Any, size: Array) -> Array:
+    floor = underflow_floor(size.dtype)
+    return xp.minimum(xp.maximum(size, floor), 1 / floor).astype(size.dtype)

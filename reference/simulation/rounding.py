@@ -3,12 +3,15 @@
 Once weights feed back into the state, balls lose a few bits in every round, though the true error does not grow.
 So the state is replaced by its midpoints at fixed intervals, and the balls enclose that run. A second run with
 fewer bits goes beside it. How far the two drift apart shows what the rounding does, and widens each played weight.
+That one is also shaken at each rounding, or both could round 1/2 + 2^-5000 to 1/2 and agree for ever after.
 """
 
 from __future__ import annotations
 
+import random
 from collections.abc import Callable, Iterable
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -32,6 +35,7 @@ from regretlab.reference.simulation.learner import GuardedLearner
 _ALLOWANCE = arb(2) ** (-CHECKING_GAP // 2)
 # Past this drift in a weight, the coarser run says nothing about the finer one.
 _LARGEST_DRIFT = arb(2) ** -40
+_KEPT_PLACES = 6
 _TIE = "compares two numbers that are equal or too close to tell apart"
 
 
@@ -46,15 +50,25 @@ def _numbers_in(state: State) -> list[Real]:
     return numbers
 
 
-def _is_rounding_error(fine: Any, coarse: Any) -> bool:
-    """Whether the radius falls with the precision. That of both sides of an open comparison does not."""
-    are_balls = all(type(each) is arb and each.is_finite() for each in (fine, coarse))
-    return are_balls and bool(fine.rad() <= coarse.rad() * _ALLOWANCE)
+def _is_rounding_error(fine: Any, coarse: Any, coarse_bits: int) -> bool:
+    """Not so the radius of both sides of a tie, which no precision narrows, or of a number that has cancelled."""
+    if not all(type(each) is arb and each.is_finite() for each in (fine, coarse)):
+        return False
+    has_digits = 4 * coarse.rel_accuracy_bits() >= 3 * coarse_bits
+    return bool(has_digits and 0 < fine.rad() <= coarse.rad() * _ALLOWANCE)
 
 
-def _at_midpoints(state: State, chosen: Iterable[bool]) -> State:
-    flags = iter(chosen)
-    return _map_numbers(lambda x: Real(x.value.mid(), x.system) if next(flags) else x, state)
+def _narrowed(state: State, chosen: Iterable[bool], bits: int, shake: Callable[[], float]) -> State:
+    """The chosen balls keep a radius of a few last places, so that they decide no tie. `shake` moves them within it."""
+    flags, width = iter(chosen), arb(2) ** (_KEPT_PLACES - bits)
+
+    def narrowed(x: Real) -> Real:
+        if not next(flags):
+            return x
+        reach = x.value.mid() * width
+        return Real(arb((x.value.mid() - shake() * reach).mid(), reach.abs_upper()), x.system)
+
+    return _map_numbers(narrowed, state)
 
 
 class RoundedLearner(GuardedLearner):
@@ -64,6 +78,7 @@ class RoundedLearner(GuardedLearner):
         with working_precision(self.coarse_bits):
             self.coarse = GuardedLearner(self.algorithm, BALLS, self.rounds, len(prior))
         self.coarse.ops.exact_bits = self.ops.exact_bits
+        self._shake = partial(random.Random(0).uniform, 0.25, 0.75)
 
     def rows_of(self, numerators: Array, denominator: int) -> Iterable[Any]:
         own = super().rows_of(numerators, denominator)
@@ -98,8 +113,10 @@ class RoundedLearner(GuardedLearner):
         fine, coarse = _numbers_in(self.state), _numbers_in(self.coarse.state)
         if len(fine) != len(coarse):
             raise self._too_sensitive(_TIE)
-        chosen = [_is_rounding_error(x.value, y.value) for x, y in zip(fine, coarse, strict=True)]
-        self.state, self.coarse.state = (_at_midpoints(each.state, chosen) for each in (self, self.coarse))
+        pairs = zip(fine, coarse, strict=True)
+        chosen = [_is_rounding_error(x.value, y.value, self.coarse_bits) for x, y in pairs]
+        self.state = _narrowed(self.state, chosen, current_bits(), lambda: 0)
+        self.coarse.state = _narrowed(self.coarse.state, chosen, self.coarse_bits, self._shake)
 
     def _too_sensitive(self, fault: str) -> PrecisionLostError:
         return self.lost(f"by round {self.t}, {self.algorithm.label} {fault}{self._first_tie}")

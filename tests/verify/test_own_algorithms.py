@@ -420,6 +420,49 @@ def test_a_mixing_rule_is_followed_below_underflow(psi):
     np.testing.assert_allclose(streamed(rule, table), expected[-1], rtol=1e-9, atol=1e-300)
 
 
+@pytest.mark.parametrize(
+    "psi",
+    [
+        lambda ops, step: step.v + ops.exp(-20 * step.t),
+        lambda ops, step: step.v + step.v ** (1 - 2**-8) / 16,
+        lambda ops, step: step.v + ops.min(step.v),
+    ],
+    ids=["fading floor", "two powers", "another's weight"],
+)
+def test_a_mixing_rule_that_is_no_power_law_is_refused_below_underflow(psi):
+    with pytest.raises(InputError, match="floats cannot hold"):
+        fast.run(GeneralizedShare(psi, eta=1), [[0, 900, 1000]] * 50)
+
+
+@pytest.mark.parametrize(
+    ("weights", "update"),
+    [
+        (lambda self, ops, s: 1 / s[0], lambda self, ops, s, p, loss: (s[0] * ops.exp(loss - p @ loss), 1)),
+        (lambda self, ops, s: s[0], lambda self, ops, s, p, loss: (p * ops.erfc(loss), 1)),
+    ],
+    ids=["overflow", "erfc"],
+)
+@pytest.mark.parametrize("burial", [[[0, 10], [0, 1000]], [[0, 10]] * 100], ids=["sudden", "gradual"])
+def test_any_way_out_of_the_range_of_floats_is_noticed(weights, update, burial):
+    with pytest.raises(InputError, match="underflow or overflow"):
+        fast.run(with_mistake(weights=weights, update=update), burial + [[10, 0]] * 120)
+
+
+def test_the_awake_experts_weights_must_not_have_underflowed():
+    algorithm, ahead, asleep = HedgeOfTotals(1), [[0, 30, 31]], [[np.nan, 1, 2]]
+    forecaster = Forecaster(algorithm, 3, gradient=False)
+    forecaster.update(ahead[0], 0)
+    assert forecaster.predict([np.nan, np.nan, 2]) == 2
+    for play in (
+        lambda: forecaster.predict(asleep[0]),
+        lambda: fast.combine(algorithm, ahead + asleep, [0, 0], gradient=False),
+        lambda: fast.combine(algorithm, ahead + asleep, [0, np.nan], gradient=False),
+        lambda: fast.combine(algorithm, [*ahead, [31, 0, 0], *asleep], [0] * 3, gradient=False, delay=2),
+    ):
+        with pytest.raises(InputError, match="underflow"):
+            play()
+
+
 @pytest.mark.usefixtures("folder")
 def test_tune_keeps_to_the_rates_that_floats_can_run():
     write_csv(Path("swing.csv"), "ab", [[0, 1]] * 20 + [[1, 0]] * 30)
@@ -489,6 +532,41 @@ def test_rounding_cannot_hide_chaos():
         for _ in range(600):
             x, total = 4 * x * (1 - x), total + x
     assert abs(mp.mpf(str(verify.audit(Chaotic(), [[1, 0]] * 600).learner_loss.lo)) - total) < 1e-26
+
+
+class TwoExperts(Algorithm):
+    """Hedge, with the first expert's weight for its state. A weight of 1 - exp(-600) rounds to 1."""
+
+    def init(self, ops, prior):
+        return prior[0]
+
+    def weights(self, ops, q):
+        return ops.where(np.arange(2) == 0, q, 1 - q)
+
+    def update(self, ops, q, p, loss):
+        y = p * ops.exp(-loss)
+        return y[0] / ops.sum(y)
+
+
+@pytest.mark.usefixtures("rounding_at_once")
+def test_rounding_cannot_absorb_what_later_grows():
+    table = [[0, 1], [1, 0]] * 60 + [[0, 600]] + [[0, 0]] * 20 + [[1, 0]] * 700
+    with mp.workdps(60):
+        leads = np.cumsum([0] + [second - first for first, second in table]).tolist()
+        total = sum((a + b * mp.exp(-z)) / (1 + mp.exp(-z)) for (a, b), z in zip(table, leads, strict=False))
+    assert abs(mp.mpf(str(verify.audit(TwoExperts(), table).learner_loss.lo)) - total) < 1e-25
+
+
+@pytest.mark.usefixtures("rounding_at_once")
+def test_a_rounded_run_allows_equal_leaders():
+    source = np.random.default_rng(7)
+    outcomes = source.random(300)
+    forecasts = (outcomes[:, None] + source.normal(size=(300, 2)) * [0.1, 0.5])[:, [0, 0, 1]]
+    audit = verify.audit(AdaHedge(), forecasts, outcomes=outcomes)
+    assert audit.setting.rounded_state
+    assert float(audit.learner_loss) == pytest.approx(
+        fast.combine(AdaHedge(), forecasts, outcomes).total_loss
+    )
 
 
 class LateTie(PlainHedge):
