@@ -9,7 +9,7 @@ from regretlab.reference.comparators import regret
 from regretlab.reference.comparators.best_paths import Stretch, best_paths
 from regretlab.reference.comparators.comparator import Comparator
 from regretlab.reference.limits import LimitError
-from regretlab.reference.problems.table import integers
+from regretlab.reference.problems.table import column_sums
 
 _MOST_EXPERTS = 100
 _MOST_SWITCHES = 20
@@ -23,7 +23,7 @@ def at_mass(stretches: Iterable[Stretch], mass: Fraction = Fraction(1)) -> Stret
 def experts_and_paths(evidence: Evidence) -> list[Stretches]:
     """The best experts, the audit's own best path, and the best path on the fed losses for each few switches."""
     losses, shown = evidence.losses, evidence.question.paths
-    ranked = integers(losses.excess, losses.rounds).sum(axis=0).argsort(kind="stable").tolist()
+    ranked = column_sums(losses.excess).argsort(kind="stable").tolist()
     paths: list[tuple[Stretch, ...]] = [
         (Stretch(expert, 1, losses.rounds),) for expert in ranked[:_MOST_EXPERTS]
     ]

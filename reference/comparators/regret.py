@@ -1,6 +1,5 @@
 """Static, adaptive and discounted regret, each with the comparator that attains it."""
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +8,7 @@ from flint import arb
 from regretlab.reference.comparators.best_paths import Stretch
 from regretlab.reference.comparators.regret_grid import RegretGrid
 from regretlab.reference.problems.shapes import Array
-from regretlab.reference.problems.table import exact_sums
+from regretlab.reference.problems.table import column_sums
 
 
 class Regret(NamedTuple):
@@ -21,7 +20,7 @@ def static(grid: RegretGrid, experts: Array) -> Regret:
     """Against the best of these experts, over the rounds in which it is awake."""
     losses = grid.losses
     if losses.missing is None:
-        spent = exact_sums(losses.excess, partial(np.sum, axis=0))
+        spent = column_sums(losses.excess)
         totals = grid.learner.sum() - (spent << grid.bits)
     else:
         totals = grid.gains.sum(axis=0)

@@ -33,6 +33,10 @@ def exact_sums(values: IntegerArray, add: Callable[[Array], Any] = np.sum) -> An
     return (high << 32) + low
 
 
+def column_sums(values: IntegerArray) -> Any:
+    return exact_sums(values, lambda part: part.sum(axis=0))
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     """Cell (t, j) is numerators[t, j] / denominator. A missing cell holds 0 and is marked in `missing`."""

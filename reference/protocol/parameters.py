@@ -120,7 +120,6 @@ class Domain:
         return self.high - share if self.low is None else self.low + share * (self.high - self.low)
 
 
-POSITIVE, NON_NEGATIVE = Domain(0, has_low=False), Domain(0)
 UNIT, OPEN_UNIT = Domain(0, 1), Domain(0, 1, has_low=False, has_high=False)
 
 

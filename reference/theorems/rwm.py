@@ -12,7 +12,7 @@ from regretlab.reference.arithmetic.number_systems import BALLS
 from regretlab.reference.claims import Bound, Claim, Evidence, Finding, RoundInequality, Sides, Status
 from regretlab.reference.comparators.best_paths import Stretch
 from regretlab.reference.comparators.comparator import Comparator
-from regretlab.reference.problems.table import integers
+from regretlab.reference.problems.table import column_sums
 from regretlab.reference.symbols import L, N, d, epsilon, eta, learner_loss, symbol
 
 SOURCE = "Randomized Weighted Majority"
@@ -75,7 +75,7 @@ class PotentialBound(Claim):
 
     def decide(self, evidence: Evidence) -> Finding:
         losses, trace = evidence.losses, evidence.trace
-        spent = integers(losses.numerators, losses.rounds).sum(axis=0)
+        spent = column_sums(losses.numerators)
         best = int(spent.argmin())
         shift = BALLS.number(losses.total(losses.floors) / evidence.loss_range) * BALLS.number(
             evidence.values["eta"]
