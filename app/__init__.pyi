@@ -12,6 +12,7 @@ from .reference.algorithms.hedge import Hedge as Hedge
 from .reference.algorithms.past_posteriors import PastPosteriors as PastPosteriors
 from .reference.algorithms.projected import Projected as Projected
 from .reference.algorithms.rwm import RandomizedWeightedMajority as RandomizedWeightedMajority
+from .reference.algorithms.share_pool import SharePool as SharePool
 from .reference.algorithms.sparse_share import SparseShare as SparseShare
 from .reference.algorithms.time_varying import TimeVarying as TimeVarying
 from .reference.errors import InputError as InputError

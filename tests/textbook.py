@@ -153,7 +153,7 @@ def rwm(losses, epsilon, linear=False, prior=None):
 
 
 class Layer(NamedTuple):
-    """One round of one Fixed Share learner inside auto."""
+    """One round of one Fixed Share learner inside share-pool."""
 
     weights: list
     losses: list
@@ -173,7 +173,7 @@ class Layer(NamedTuple):
         ]
 
 
-def auto(losses, prior=None):
+def share_pool(losses, prior=None):
     """p_1..p_{T+1}; and by round the unit u_t, the master, and the learner with rate 1/sqrt(t).
 
     This follows the listing in docs/forecasts.md line by line.
@@ -203,7 +203,7 @@ def auto(losses, prior=None):
     return ps, rounds
 
 
-def auto_bound(rounds, path):
+def share_pool_bound(rounds, path):
     """The inequality of docs/forecasts.md, once for the master and once for the learner."""
     total = 0
     for place in (1, 2):
@@ -220,7 +220,7 @@ def auto_bound(rounds, path):
 
 # p_1..p_{T+1} for each algorithm, from the losses and its arguments.
 ORACLES = {
-    "auto": lambda losses, **given: auto(losses, **given)[0],
+    **dict.fromkeys(("auto", "share-pool"), lambda losses, **given: share_pool(losses, **given)[0]),
     "rwm": rwm,
     **{
         name: lambda losses, name=name, **given: run(name, losses, **given)[0]

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from support import encloses
 from textbook import dot, ln, mp
 
-from regretlab import Auto, fast, reference, verify
+from regretlab import SharePool, fast, reference, verify
 from regretlab.reference.algorithms import families
 from regretlab.verify import strategies
 from regretlab.verify.cases import tolerances
@@ -59,32 +59,32 @@ def test_the_reference_is_the_textbook_algorithm(name, data):
 
 @st.composite
 def rescaled_losses(draw):
-    """auto's scale has to follow sudden changes, which losses in [0, 1] alone would not show."""
+    """share-pool's scale has to follow sudden changes, which losses in [0, 1] alone would not show."""
     T, d = draw(st.integers(1, 30)), draw(st.integers(1, 4))
     scales = draw(st.lists(st.sampled_from([1.0, 2.0**-40, 64.0, 0.0]), min_size=1, max_size=4))
     return (draw(strategies.losses(T, d)) * np.array(scales)[np.arange(T) * len(scales) // T, None]).tolist()
 
 
 @given(losses=rescaled_losses(), data=st.data())
-def test_the_bound_of_auto_is_the_one_that_is_proved(losses, data):
+def test_the_bound_of_share_pool_is_the_one_that_is_proved(losses, data):
     T, d = len(losses), len(losses[0])
     prior = data.draw(st.sampled_from([None, [5, 1, 2, 1][:d]]))
     path = data.draw(strategies.corner_paths(T, d)).argmax(axis=1).tolist()
-    ps, rounds = textbook.auto(losses, prior)
-    (result,) = verify.audit(Auto(prior=prior), losses, claims="auto", comparator=path).claims
+    ps, rounds = textbook.share_pool(losses, prior)
+    (result,) = verify.audit(SharePool(prior=prior), losses, claims="share-pool", comparator=path).claims
     regret = sum(dot(p, row) - row[expert] for p, row, expert in zip(ps, losses, path, strict=False))
     assert encloses(result.comparator.regret, regret, Fraction(1, 10**40))
-    assert encloses(result.comparator.bound, textbook.auto_bound(rounds, path), Fraction(1, 10**40))
+    assert encloses(result.comparator.bound, textbook.share_pool_bound(rounds, path), Fraction(1, 10**40))
 
 
-def check_the_step_of_auto(factor):
-    """Hoeffding's step, which the bound of auto sums over rounds for its master and for one learner."""
+def check_the_step_of_share_pool(factor):
+    """Hoeffding's step, which the bound of share-pool sums over rounds for its master and for one learner."""
 
     @settings(phases=[Phase.explicit, Phase.generate], report_multiple_bugs=False)
     @example(losses=[[0, 1], [1, 0]] * 15)
     @given(losses=rescaled_losses())
     def test(losses):
-        for _, *layers in textbook.auto(losses)[1]:
+        for _, *layers in textbook.share_pool(losses)[1]:
             for layer in layers:
                 gap = dot(layer.weights, layer.losses) - layer.losses[0]
                 gap -= ln(layer.pre_weights[0] / layer.weights[0]) / layer.rate
@@ -93,10 +93,10 @@ def check_the_step_of_auto(factor):
     test()
 
 
-def test_the_step_of_auto_holds_and_has_power():
-    check_the_step_of_auto(1)
+def test_the_step_of_share_pool_holds_and_has_power():
+    check_the_step_of_share_pool(1)
     with pytest.raises(AssertionError):
-        check_the_step_of_auto(0.98)
+        check_the_step_of_share_pool(0.98)
 
 
 @every_algorithm

@@ -1,8 +1,8 @@
-"""What `auto` guarantees: the sum of a Fixed Share bound for its master and one for a learner."""
+"""What `share-pool` guarantees: the sum of a Fixed Share bound for its master and one for a learner."""
 
 from sympy import Expr, IndexedBase, Max, Rational, Sum, log, sqrt
 
-from regretlab.reference.algorithms.auto import LEARNERS, MASTER_SHARE, SETTLING_SHARE
+from regretlab.reference.algorithms.share_pool import LEARNERS, MASTER_SHARE, SETTLING_SHARE
 from regretlab.reference.claims import Bound, Status
 from regretlab.reference.symbols import D, T, d, norm, t
 
@@ -18,14 +18,14 @@ def _layer(items: Expr, rate: Expr, share: Expr, spread: Expr) -> Expr:
     return entering + norm[t] * (price * log(1 / (1 - share)) + scale[t] * rate * spread**2 / 8)
 
 
-AUTO = Bound(
-    "auto",
+SHARE_POOL = Bound(
+    "share-pool",
     Sum(_layer(LEARNERS, master_rate[t], Rational(MASTER_SHARE) / t, mu[t]), (t, 1, T))
     + Sum(_layer(d, 1 / sqrt(t), Rational(SETTLING_SHARE) / t, rho[t]), (t, 1, T)),
     source="docs/forecasts.md",
     status=Status.DERIVED,
     losses="any-range",
-    algorithms=("auto",),
+    algorithms=("share-pool",),
     any_prior=True,
     note="scale, rho, lambda and mu are measured on the run, with scale[0] = 0 and D[1] = 0.",
 )
