@@ -121,10 +121,14 @@ class Forecaster:
             self.algorithm, self.charging, row, outcome, not end_block or pending_rows
         )
         with np.errstate(all="ignore"):
-            prediction = self._predicted(row, complete) if self.charging.gradient or not complete else 0
+            centred = self._rule.takes_regrets(self.charging)
+            needs_prediction = self.charging.gradient or centred or not complete
+            prediction = self._predicted(row, complete) if needs_prediction else 0
             if not math.isnan(prediction + outcome):
                 completed = row if complete else np.where(np.isnan(row), prediction, row)
-                fed = charges(self._functions, self.charging.gradient, prediction, completed, outcome)
+                fed = charges(
+                    self._functions, self.charging.gradient, prediction, completed, outcome, centred
+                )
                 pending, pending_rows = pending + fed if pending_rows else fed, float(pending_rows) + 1
                 if not math.isfinite(sum(pending.tolist())):
                     raise InputError(
@@ -178,7 +182,7 @@ class Forecaster:
         if self._varies:
             by_round = rule.parameters(self.algorithm, np.array([self.rounds + 1]), len(losses))
             parameters = {name: value[0] for name, value in by_round.items()}
-        state = rule.step(space, self._position.state, rule.decay(space, losses, parameters), parameters)
+        state = rule.learned(space, self._position.state, self.charging, losses, parameters)
         least = np.minimum.reduce(space.raw(state.weights))
         if math.isnan(least):
             raise rule.error(self.algorithm, state, self.rounds + 2)

@@ -197,7 +197,7 @@ class AlgorithmOptions:
         str | None,
         option(
             "Algorithm",
-            "fixed-share, hedge, rwm, projected, sparse-share, past-posteriors, time-varying, auto, "
+            "Such as auto, fixed-share, hedge, adahedge, ml-poly or squint (docs/choosing.md lists all), "
             "or your own as FILE.py:NAME.",
             metavar="NAME",
         ),
@@ -206,7 +206,8 @@ class AlgorithmOptions:
         str | None,
         option(
             "Algorithm",
-            "The rate: a number or a formula in d and T. For time-varying, also in t, or a list.",
+            "The rate: a number or a formula in d and T. For time-varying, also in t, or a list; for ml-prod and boa, "
+            "also a list with one for each expert.",
             metavar="X",
         ),
     ] = None
@@ -248,7 +249,8 @@ class AlgorithmOptions:
         named = {name: getattr(self, name) for name in ("eta", "alpha", "share", "epsilon", "gamma", "past")}
         given: dict[str, Any] = {name: value for name, value in named.items() if value is not None}
         given = assignments(given, self.param or ())
-        schedules = self.named_family.template.schedule_names() if self.named_family else ()
+        declared = self.named_family.template.declarations if self.named_family else {}
+        schedules = [name for name, each in declared.items() if each.is_schedule or each.is_per_expert]
         given = {name: _one_or_list(value) if name in schedules else value for name, value in given.items()}
         if self.linear:
             given["linear"] = True

@@ -3,6 +3,7 @@
 from functools import cache
 
 from regretlab.fast.engine.any_algorithm import AnyAlgorithm
+from regretlab.fast.engine.built_in import BuiltIn
 from regretlab.fast.engine.rule import Rule
 from regretlab.reference.errors import InputError
 from regretlab.reference.protocol.algorithm import Algorithm
@@ -21,4 +22,4 @@ def rule_for(algorithm: Algorithm) -> Rule:
             f"expected an algorithm with its parameters, such as Hedge(eta=1), not {algorithm!r}"
         )
     twins = (_twins()[kind] for kind in algorithm.kinds() if kind in _twins())
-    return next(twins, AnyAlgorithm).of(algorithm)
+    return next(twins, AnyAlgorithm if algorithm.runs_users_code else BuiltIn).of(algorithm)

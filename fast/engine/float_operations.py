@@ -10,6 +10,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+import scipy.special
 import sympy
 
 from regretlab.fast.engine.weight_spaces import Array, is_extreme, within_range
@@ -24,6 +25,8 @@ class FloatOperations:
         """If it `keeps_in_range`, no exponential or power underflows or overflows; see `soundness`."""
         self.xp, self.pi, self.keeps_in_range = xp, math.pi, keeps_in_range
         self.log, self.abs, self.sign, self.floor = xp.log, xp.abs, xp.sign, xp.floor
+        self.expm1, self.log1p = xp.expm1, xp.log1p
+        self.loggamma: Any = jax.scipy.special.gammaln if xp is jnp else np.vectorize(math.lgamma)
         self.maximum, self.minimum = xp.maximum, xp.minimum
         self.erf: Any = jax.scipy.special.erf if xp is jnp else np.vectorize(math.erf)
         self._erfc: Any = jax.scipy.special.erfc if xp is jnp else np.vectorize(math.erfc)
@@ -48,6 +51,21 @@ class FloatOperations:
 
     def erfc(self, x: Array) -> Array:
         return self._watched(self.xp.asarray(self._erfc(x))[()], x < math.inf)
+
+    def log_gaussian_integral(self, b: Array, c: Array) -> Array:
+        xp, special = self.xp, jax.scipy.special if self.xp is jnp else scipy.special
+        outside, b = xp.maximum(b - c, 0), xp.minimum(b, 2 * c - b)
+        is_flat = (c <= 1) & (b >= -4)
+        width = xp.sqrt(xp.where(is_flat, 1, c))
+        start = -xp.where(is_flat, 0, b) / (2 * width)
+        inside, beyond = xp.minimum(start, 0), xp.maximum(start, 0)
+        around = inside**2 + xp.log(special.erf(inside + width) - special.erf(inside))
+        tail = xp.log(special.erfcx(beyond) - xp.exp(xp.minimum(b - c, 0)) * special.erfcx(beyond + width))
+        closed = xp.where(start < 0, around, tail) + xp.log(math.sqrt(math.pi) / (2 * width))
+        b, c = xp.where(is_flat, b, 0), xp.where(is_flat, c, 0)
+        nodes = zip(*(each.tolist() for each in scipy.special.roots_sh_legendre(12)), strict=True)
+        flat = xp.log(sum(weight * xp.exp((b - c * x) * x) for x, weight in nodes))
+        return outside + xp.where(is_flat, flat, closed)
 
     def power(self, x: Array, y: Array) -> Array:
         if isinstance(y, int) and y >= 0:

@@ -13,7 +13,7 @@ from regretlab.fast.engine.float_operations import function_of
 from regretlab.fast.engine.isolation import isolated
 from regretlab.fast.engine.weight_spaces import Array, Mass, Space
 from regretlab.reference.errors import InputError
-from regretlab.reference.problems.loss_functions import Loss, choose_loss, loss_function
+from regretlab.reference.problems.loss_functions import LINEAR, Loss, choose_loss, loss_function
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,11 @@ class Charging:
     @property
     def is_formula(self) -> bool:
         return isinstance(self.loss, Loss)
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether the combined forecast is charged the mean of the experts' charges."""
+        return self.gradient or self.loss == LINEAR
 
     @property
     def name(self) -> str:
@@ -98,10 +103,15 @@ def combined(played: Array, forecasts: Array) -> Array:
     return anchor + (played.dot(offsets) if isinstance(played, np.ndarray) else (played * offsets).sum())
 
 
-def charges(functions: Any, gradient: bool, prediction: Array, forecasts: Array, outcome: Array) -> Array:
-    """A sleeper's forecast must be given as the prediction, which is what it is charged for."""
+def charges(
+    functions: Any, gradient: bool, prediction: Array, forecasts: Array, outcome: Array, centred: bool = False
+) -> Array:
+    """A sleeper's forecast must be given as the prediction. If `centred`, the prediction's own charge is 0."""
     value, slope = functions
-    return slope(prediction, outcome) * (forecasts - prediction) if gradient else value(forecasts, outcome)
+    if gradient:
+        return slope(prediction, outcome) * (forecasts - prediction)
+    own = value(forecasts, outcome)
+    return (own - value(prediction, outcome)) * (forecasts != prediction) if centred else own
 
 
 def fed_ranges(charging: Charging, cells: Array, outcomes: Array, starts: Array) -> tuple[Array, Array]:

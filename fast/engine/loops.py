@@ -167,13 +167,11 @@ class Loop:
         prediction = combined(played, awake_cells)
         completed = jnp.where(jnp.isnan(row.cells), prediction, row.cells)
         functions, scored = charging.functions(jnp), row.scored
-        pending += jnp.where(
-            scored, charges(functions, charging.gradient, prediction, completed, row.outcomes), 0
-        )
+        centred = self.rule.takes_regrets(charging)
+        fed = charges(functions, charging.gradient, prediction, completed, row.outcomes, centred)
+        pending += jnp.where(scored, fed, 0)
         pending_rows += scored
-        learned = self.rule.step(
-            self.space, state, self.rule.decay(self.space, pending, parameters), parameters
-        )
+        learned = self.rule.learned(self.space, state, charging, pending, parameters)
         closed = Position(learned, jnp.zeros_like(pending), jnp.zeros_like(pending_rows))
         learns = partial(jnp.where, row.closes & (pending_rows > 0))
         loss = jnp.where(scored, functions[0](prediction, row.outcomes), jnp.nan)

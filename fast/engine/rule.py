@@ -12,6 +12,7 @@ from typing import Any, ClassVar, NamedTuple
 import jax
 import numpy as np
 
+from regretlab.fast.engine.forecast_losses import Charging
 from regretlab.fast.engine.weight_spaces import LOGS, Array, Mass, Space
 from regretlab.reference.errors import InputError
 from regretlab.reference.formulas.algebra import to_float
@@ -82,6 +83,21 @@ class Rule:
         state = self.mix(space, State(state.t + 1, v, *state[2:]), v, parameters)  # the shared update
         residue = space.residue_after(v, state.weights, residue)
         return state if residue is state.residue else state._replace(residue=residue)
+
+    def takes_regrets(self, charging: Charging) -> bool:
+        """Whether a round of forecasts goes to `step_on_regrets`; see `RegretDriven`."""
+        return False
+
+    def step_on_regrets(self, space: Space, state: State, r: Array, parameters: Parameters) -> State:
+        raise NotImplementedError
+
+    def learned(
+        self, space: Space, state: State, charging: Charging, fed: Array, parameters: Parameters
+    ) -> State:
+        """After a round of forecasts, from the sum of its rows' `charges`."""
+        if self.takes_regrets(charging):
+            return self.step_on_regrets(space, state, -fed, parameters)
+        return self.step(space, state, self.decay(space, fed, parameters), parameters)
 
     def differentiable_step(self, space: Space, state: State, decay: Mass, parameters: Parameters) -> State:
         return self.step(space, state, decay, parameters)

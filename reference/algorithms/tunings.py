@@ -1,4 +1,4 @@
-"""The choices of eta and alpha that minimise the bounds of the paper."""
+"""The choices of eta and alpha that minimise the bounds."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import sympy
 from sympy import log, sqrt
 
+from regretlab.reference.arithmetic.operations import Operations, Value, Vector
 from regretlab.reference.comparators.budget import Target
 from regretlab.reference.formulas import algebra
 from regretlab.reference.symbols import L0, U0, d, h, m0
@@ -44,3 +45,15 @@ def for_theorem_3(target: Target, given: Mapping[str, Any], Z: Any, log_C: Any =
     alpha = given.get("alpha", budget.m0 / budget.U0)
     cost = sharing_cost(target, alpha, Z, entries=n) + n * budget.U0 * log_C
     return {"eta": best_rate(cost, target), "alpha": alpha}
+
+
+def second_order_rate(target: Target) -> sympy.Expr:
+    """The eta that minimises ln(d)/eta + eta S^2 U0, if that is at most 1/2 and 1/(2S)."""
+    rate, largest = sqrt(log(max(target.experts, 2)) / target.budget.U0), sympy.S.Half
+    rate = algebra.applied(sympy.Min, rate, largest) / target.loss_range
+    return algebra.applied(sympy.Min, rate, largest)
+
+
+def log_experts(ops: Operations, vector: Vector) -> Value:
+    """The ln d in a rate. A lone expert may have any rate, and gets that of two."""
+    return ops.log(ops.number(max(len(vector), 2)))

@@ -14,9 +14,9 @@ from flint import arb, fmpq
 from regretlab.reference import limits
 from regretlab.reference.arithmetic.exact import ratio
 from regretlab.reference.arithmetic.logarithms import IrrationalError
-from regretlab.reference.arithmetic.number_systems import RATIONALS, Numbers
+from regretlab.reference.arithmetic.number_systems import BALLS, RATIONALS, Numbers
 from regretlab.reference.arithmetic.operations import Value
-from regretlab.reference.arithmetic.reals import NotFinite, Real, Reals
+from regretlab.reference.arithmetic.reals import MIXABLE, NotFinite, Real, Reals
 from regretlab.reference.problems.shapes import Array
 from regretlab.reference.support.source_lines import running_line
 
@@ -25,6 +25,8 @@ _CONSTANTS = (int, float, Fraction, np.integer, np.floating, np.bool_)
 _KNOWN: dict[str, dict[Any, Any]] = {
     "exp": {0: 1, -math.inf: 0, math.inf: math.inf},
     "log": {1: 0, 0: -math.inf, math.inf: math.inf},
+    "expm1": {0: 0, -math.inf: -1, math.inf: math.inf},
+    "log1p": {0: 0, math.inf: math.inf},
     "sqrt": {0: 0, math.inf: math.inf},
     "erf": {0: 0, -math.inf: -1, math.inf: 1},
     "erfc": {0: 1, -math.inf: 2, math.inf: 0},
@@ -43,6 +45,7 @@ class GuardedNumbers(Numbers):
         super().__init__(
             lambda top, bottom: Real(fmpq(top, bottom), self),
             **{name: partial(self._function, name) for name in _KNOWN},
+            log_gaussian_integral=self._gaussian,
             larger=partial(self._extreme, "larger"),
             smaller=partial(self._extreme, "smaller"),
             sign=partial(self._step, "sign"),
@@ -59,13 +62,13 @@ class GuardedNumbers(Numbers):
         """None for what is no single number."""
         if isinstance(value, Real):
             return value
-        if type(value) is int:
-            return Real(fmpq(value), self)
         return self._real(value) if isinstance(value, _CONSTANTS) else None
 
     def _real(self, value: Any) -> Real:
         if isinstance(value, Real):
             return value
+        if type(value) is int:
+            return Real(fmpq(value), self)
         if isinstance(value, float | np.floating) and not math.isfinite(value):
             return self.not_finite(float(value), f"the constant {value}")
         return Real(fmpq(*ratio(int(value) if isinstance(value, np.bool_) else value)), self)
@@ -85,6 +88,8 @@ class GuardedNumbers(Numbers):
         return self.inner.rational(int(value.p), int(value.q))
 
     def inexact(self, x: Real) -> Any:
+        if self.inner is BALLS:
+            return arb(x.value) if type(x.value) is fmpq else x.value
         return self.lift(x.value) if type(x.value) is fmpq else x.value
 
     def rank(self, x: Value) -> Any:
@@ -117,11 +122,15 @@ class GuardedNumbers(Numbers):
             self.margins.append(self.inexact(x) - self.inexact(y))
 
     def _function(self, name: str, x: Any) -> Real:
-        x = self._real(x)
+        x = x if type(x) is Real else self._real(x)
         value = x.value
+        if type(value) is arb and not value.is_exact() and (name == "exp" or value > 0):
+            return Real(self.inner.scalar[name](value), self)
         if isinstance(x, NotFinite):
             limit = _KNOWN[name].get(value, math.nan)
             return self._real(limit) if math.isfinite(limit) else x.becoming(limit)
+        if name == "log1p" and (1 + x).sign() in (0, -1):
+            return self._function("log", 1 + x)
         if name in ("log", "sqrt") and x.sign() == -1:
             return self.not_finite(math.nan, f"the {name} of a negative number")
         for point in (0, 1):
@@ -130,6 +139,14 @@ class GuardedNumbers(Numbers):
         if name == "sqrt" and type(value) is fmpq and value.p.is_square() and value.q.is_square():
             return Real(fmpq(value.p.isqrt(), value.q.isqrt()), self)
         return self._inexactly(self.inner.scalar[name], self.inexact(x))
+
+    def _gaussian(self, b: Any, c: Any) -> Real:
+        b, c = self._real(b), self._real(c)
+        if isinstance(b, NotFinite) or isinstance(c, NotFinite) or c.sign() == -1:
+            return self.not_finite(math.nan, "a Gaussian integral outside its domain")
+        if b.value == 0 and c.value == 0:
+            return self.zero  # type: ignore[no-any-return]
+        return self._inexactly(self.inner.scalar["log_gaussian_integral"], self.inexact(b), self.inexact(c))
 
     def _inexactly(self, function: Callable[..., Any], *arguments: Any) -> Real:
         try:
@@ -159,8 +176,11 @@ class GuardedNumbers(Numbers):
 
     def _extreme(self, name: str, x: Any, y: Any) -> Any:
         """One of the two, where their order is certain, so that it stays exact."""
-        x, y = self._real(x), self._real(y)
+        if type(x) is not Real or type(y) is not Real:
+            x, y = self._real(x), self._real(y)
         first, second = x.value, y.value
+        if type(first) in MIXABLE and type(second) in MIXABLE and (first > second or first < second):
+            return x if (first > second) == (name == "larger") else y
         if type(first) is float or type(second) is float:
             if x.is_nan or y.is_nan:
                 return x if x.is_nan else y

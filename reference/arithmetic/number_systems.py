@@ -4,7 +4,7 @@ import copyreg
 import operator
 from collections.abc import Callable
 from fractions import Fraction
-from functools import reduce
+from functools import partial, reduce
 from itertools import repeat
 from typing import Any
 
@@ -12,7 +12,7 @@ import mpmath
 import numpy as np
 from flint import arb, fmpq
 
-from regretlab.reference.arithmetic import logarithms, roots
+from regretlab.reference.arithmetic import gaussian, logarithms, roots
 from regretlab.reference.arithmetic.exact import ratio
 from regretlab.reference.arithmetic.logarithms import IrrationalError
 from regretlab.reference.arithmetic.operations import Value
@@ -20,7 +20,7 @@ from regretlab.reference.arithmetic.precision import current_bits
 from regretlab.reference.arithmetic.scaled import Scaled
 from regretlab.reference.problems.shapes import Array
 
-_FUNCTIONS = ("exp", "log", "sqrt", "erf", "erfc", "floor", "pi")
+_FUNCTIONS = ("exp", "log", "sqrt", "erf", "erfc", "floor", "pi", "expm1", "log1p")
 _CONSTANTS = (int, float, Fraction)
 
 
@@ -28,11 +28,15 @@ class Numbers:
     """The `Operations` of one system, made from its scalar functions."""
 
     def __init__(self, rational: Callable[[int, int], Any], **functions: Callable[..., Any]) -> None:
-        """`functions` are exp, log, sqrt, erf, erfc, floor and pi, and perhaps larger, smaller and sign."""
+        """`functions` are exp, log, sqrt, erf, erfc, floor and pi, and perhaps others."""
         self.scalar: dict[str, Callable[..., Any]] = {
             "larger": max,
             "smaller": min,
             "sign": lambda x: x if x == 0 else x / abs(x),
+            "expm1": lambda x: functions["exp"](x) - 1,
+            "log1p": lambda x: functions["log"](1 + x),
+            "loggamma": logarithms.irrational,
+            "log_gaussian_integral": logarithms.irrational,
             **functions,
         }
         self.larger, self.smaller = self.scalar["larger"], self.scalar["smaller"]
@@ -66,6 +70,18 @@ class Numbers:
 
     def log(self, x: Value) -> Value:
         return self._each["log"](self._own(x))
+
+    def expm1(self, x: Value) -> Value:
+        return self._each["expm1"](self._own(x))
+
+    def log1p(self, x: Value) -> Value:
+        return self._each["log1p"](self._own(x))
+
+    def loggamma(self, x: Value) -> Value:
+        return self._each["loggamma"](self._own(x))
+
+    def log_gaussian_integral(self, b: Value, c: Value) -> Value:
+        return np.frompyfunc(self.scalar["log_gaussian_integral"], 2, 1)(self._own(b), self._own(c))
 
     def sqrt(self, x: Value) -> Value:
         return self._each["sqrt"](self._own(x))
@@ -148,6 +164,13 @@ class Numbers:
         return function(vector)
 
 
+def larger_ball(x: Any, y: Any) -> Any:
+    """One of the two, where their order is certain. Either may be a fraction."""
+    if x >= y or y >= x:
+        return x if x >= y else y
+    return arb(x).max(y).nonnegative_part() if x >= 0 or y >= 0 else arb(x).max(y)
+
+
 class Balls(Numbers):
     """Arb's rigorous enclosures, at the precision of the enclosing `working_precision`."""
 
@@ -155,7 +178,9 @@ class Balls(Numbers):
         super().__init__(
             lambda top, bottom: arb(top) if bottom == 1 else arb(top) / bottom,
             **{name: getattr(arb, name) for name in _FUNCTIONS},
-            larger=lambda x, y: x if x >= y else y if y >= x else x.max(y),
+            loggamma=arb.lgamma,
+            log_gaussian_integral=gaussian.enclose,
+            larger=larger_ball,
             smaller=lambda x, y: x if x <= y else y if y <= x else x.min(y),
             sign=arb.sgn,
         )
@@ -200,7 +225,7 @@ class Rationals(Numbers):
 
     def __init__(self) -> None:
         exact = {"exp": logarithms.exp, "log": logarithms.log, "floor": fmpq.floor}
-        super().__init__(fmpq, **dict.fromkeys(_FUNCTIONS, logarithms.irrational) | exact)
+        super().__init__(fmpq, **dict.fromkeys(("sqrt", "erf", "erfc", "pi"), logarithms.irrational), **exact)
 
 
 class Floats(Numbers):
@@ -209,7 +234,8 @@ class Floats(Numbers):
     def __init__(self, digits: int) -> None:
         self.context = context = mpmath.MPContext()
         context.dps = digits
-        functions = {name: getattr(context, name) for name in _FUNCTIONS}
+        functions = {name: getattr(context, name) for name in (*_FUNCTIONS, "loggamma")}
+        functions["log_gaussian_integral"] = partial(gaussian.approximate, context)
         super().__init__(context.fdiv, **functions | {"pi": lambda: +context.pi})
 
     def root(self, function: Callable[[Any], Any], low: Any, high: Any) -> Value:

@@ -48,6 +48,17 @@ class Operations(Protocol):
 
     def log(self, x: Value) -> Value: ...
 
+    def expm1(self, x: Value) -> Value:
+        """exp(x) - 1, with all its digits near 0."""
+
+    def log1p(self, x: Value) -> Value:
+        """log(1 + x), with all its digits near 0."""
+
+    def loggamma(self, x: Value) -> Value: ...
+
+    def log_gaussian_integral(self, b: Value, c: Value) -> Value:
+        """The logarithm of the integral of exp(b x - c x^2) over 0 <= x <= 1, for c >= 0."""
+
     def sqrt(self, x: Value) -> Value: ...
 
     def erf(self, x: Value) -> Value: ...

@@ -14,12 +14,15 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from flint import fmpq
+from flint import arb, fmpq
 
 if TYPE_CHECKING:
     from regretlab.reference.arithmetic.guarded import GuardedNumbers
 
 Binary = Callable[[Any, Any], Any]
+# Arb takes a fraction as an operand by itself.
+MIXABLE = (arb, fmpq)
+_NEVER_ROUNDED = (int, fmpq)
 _OPPOSITES: dict[Binary, Binary] = {
     operator.lt: operator.ge,
     operator.gt: operator.le,
@@ -42,6 +45,27 @@ def _with_reflection(function: Binary) -> tuple[Binary, Binary]:
         return NotImplemented if other is None else function(other, self)
 
     return forward, reflected
+
+
+def _with_short_cut(operation: Binary, function: Binary) -> tuple[Binary, Binary]:
+    """Most operands are two distinct balls, or a ball and a fraction. Only a 0 among those needs `function`."""
+    general, reflected = _with_reflection(function)
+
+    def forward(self: Real, other: Any) -> Any:
+        x, y = self.value, other.value if type(other) is Real else other
+        if type(x) is arb:
+            if (type(y) in _NEVER_ROUNDED and y) or (type(y) is arb and x is not y and not y.is_zero()):
+                return Real(operation(x, y), self.system)
+        elif type(x) is fmpq and x and type(y) is arb and not y.is_zero():
+            return Real(operation(x, y), self.system)
+        return general(self, other)
+
+    def backward(self: Real, other: Any) -> Any:
+        if type(other) is int and other and type(y := self.value) is arb and not y.is_zero():
+            return Real(operation(other, y), self.system)
+        return reflected(self, other)
+
+    return forward, backward
 
 
 def _arithmetic(operation: Binary) -> Binary:
@@ -130,10 +154,10 @@ class Real:
     def __init__(self, value: Any, system: GuardedNumbers) -> None:
         self.value, self.system = value, system
 
-    __add__, __radd__ = _with_reflection(_sum)
-    __sub__, __rsub__ = _with_reflection(_subtract)
-    __mul__, __rmul__ = _with_reflection(_product)
-    __truediv__, __rtruediv__ = _with_reflection(_divide)
+    __add__, __radd__ = _with_short_cut(operator.add, _sum)
+    __sub__, __rsub__ = _with_short_cut(operator.sub, _subtract)
+    __mul__, __rmul__ = _with_short_cut(operator.mul, _product)
+    __truediv__, __rtruediv__ = _with_short_cut(operator.truediv, _divide)
     __pow__, __rpow__ = _with_reflection(lambda x, y: x.system.power_of(x, y))
     __floordiv__, __rfloordiv__ = _with_reflection(lambda x, y: x.system.floor(x / y))
     __mod__, __rmod__ = _with_reflection(lambda x, y: x - y * (x // y))
@@ -178,7 +202,7 @@ class Real:
     def sign(self) -> int | None:
         """None unless it is certain."""
         rank, zero = (
-            (self.value, 0) if type(self.value) in (fmpq, float) else self.system.ranks_beside_0(self)
+            (self.value, 0) if type(self.value) in (arb, fmpq, float) else self.system.ranks_beside_0(self)
         )
         return 1 if rank > zero else -1 if rank < zero else 0 if rank == zero else None
 

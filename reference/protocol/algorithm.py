@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 
 import sympy
 
-from regretlab.reference.arithmetic.operations import Operations, Scalar, Vector
+from regretlab.reference.arithmetic.operations import Operations, Value, Vector
 from regretlab.reference.comparators.budget import Budget, Target
 from regretlab.reference.errors import InputError
 from regretlab.reference.problems.shapes import Array
@@ -48,6 +48,10 @@ class Algorithm:
     merges_copies = False
     # Whether it is defined only for losses in [0, 1].
     needs_unit_losses = False
+    # Whether it is defined only where each round's losses lie within 1 of each other.
+    needs_unit_range = False
+    # Whether it is defined for a prior that is not uniform.
+    takes_prior = True
 
     # The remaining traits rest on proofs about the package's own code, so a user's class cannot declare them.
     # Whether its loss update is v = p exp(-eta l), normalised, so that a step of a proof can be read off a run.
@@ -61,7 +65,9 @@ class Algorithm:
     # Other forms of its parameters, each with the one that `restated` turns it into.
     alternatives: ClassVar[Mapping[str, str]] = {}
     # What a user's subclass may override, and the traits that it keeps if it overrides only one of these.
-    hooks: ClassVar[Mapping[str, tuple[str, ...]]] = dict.fromkeys((*METHODS, "first_weights"), ())
+    hooks: ClassVar[Mapping[str, tuple[str, ...]]] = dict.fromkeys(
+        (*METHODS, "first_weights", "statistics"), ()
+    )
 
     declarations: Mapping[str, Parameter] = {}
     # What a user's class changes of the package's class that it extends.
@@ -153,6 +159,8 @@ class Algorithm:
         vars(self)["arguments"] = {name: checked[name] for name in self.declarations if name in checked}
         if "prior" in given:
             vars(self)["prior"] = None if given["prior"] is None else prior_of(given["prior"])
+        if not self.takes_prior and len(set(self.prior or ())) > 1:
+            raise InputError(f"{self.label} is defined only for the uniform prior; leave the prior out")
         self.require_consistent()
 
     def require_known(self, names: Any, accepted: Any) -> None:
@@ -165,6 +173,14 @@ class Algorithm:
 
     def require_size(self, rounds: int, experts: int) -> None:
         """Refuse a run that this algorithm cannot finish."""
+        for name, values in self.lists_by_expert().items():
+            if len(values) != experts:
+                raise InputError(f"{name} lists {len(values)} values, but there are {experts} experts")
+
+    def lists_by_expert(self) -> dict[str, tuple[sympy.Expr, ...]]:
+        """The parameters that were given a value for each expert."""
+        listed = {name: each for name, each in self.arguments.items() if isinstance(each, tuple)}
+        return {name: each for name, each in listed.items() if self.declarations[name].is_per_expert}
 
     def given(self, /, **arguments: Any) -> Self:
         """The same algorithm with these arguments added or changed."""
@@ -331,10 +347,9 @@ class Algorithm:
         return self.given(prior=self.prior.among(experts)) if isinstance(self.prior, NamedPrior) else self
 
     def with_newcomers(self, count: int) -> Self:
-        """For so many more experts, each with the average prior of the others."""
-        return (
-            self.given(prior=[*self.prior, *[Fraction(1, len(self.prior))] * count]) if self.prior else self
-        )
+        """For so many more experts, each with the average prior and parameters of the others."""
+        lists = self.lists_by_expert() | ({"prior": self.prior} if self.prior else {})
+        return self.given(**{name: [*each, *[sum(each) / len(each)] * count] for name, each in lists.items()})
 
     def with_values(self, values: Mapping[str, Any]) -> Self:
         """The copy on which the three methods run. Its parameters are these numbers of one system."""
@@ -346,8 +361,8 @@ class Algorithm:
         """Each schedule, for rounds 0 to T."""
         return {}
 
-    def statistics(self, ops: Operations, state: State) -> dict[str, Scalar]:
-        """What claims may name as x[t], read from the state after round t."""
+    def statistics(self, ops: Operations, state: State) -> dict[str, Value]:
+        """What claims may name as x[t], read from the state after round t: numbers, or vectors."""
         return {}
 
     def measured_names(self) -> tuple[str, ...]:

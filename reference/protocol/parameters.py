@@ -132,6 +132,7 @@ class Parameter:
     unit: Unit = Unit.NUMBER
     choices: tuple[Any, ...] = ()
     is_schedule: bool = False
+    is_per_expert: bool = False
     name: str = ""
     domain: Domain = Domain()
 
@@ -145,6 +146,10 @@ class Parameter:
     def check(self, given: Any) -> Any:
         if self.choices:
             return self._chosen(given)
+        if self.is_per_expert and isinstance(given, list | tuple | np.ndarray):
+            return tuple(
+                self.domain.check(f"{self.name} of expert {j}", each) for j, each in enumerate(given, 1)
+            )
         if not self.is_schedule:
             return self.domain.check(self.name, given)
         if isinstance(given, list | tuple | np.ndarray):
@@ -177,6 +182,11 @@ def parameter(condition: str = "", *, default: Any = None, unit: str = Unit.NUMB
 def schedule(condition: str, *, default: Any = None, unit: str = Unit.NUMBER) -> Any:
     """Declare a number for each round: a list, or a formula in t and d. The methods index it by the round."""
     return replace(parameter(condition, default=default, unit=unit), is_schedule=True)
+
+
+def per_expert(condition: str, *, unit: str = Unit.NUMBER) -> Any:
+    """Declare one number for all experts, or a list with one for each. The methods see a number or a vector."""
+    return replace(parameter(condition, unit=unit), is_per_expert=True)
 
 
 def choice(default: str | bool, *others: str | bool) -> Any:

@@ -26,6 +26,7 @@ from regretlab.reference.problems.problem import Problem, nearest, rounded_up
 from regretlab.reference.problems.shapes import Array
 from regretlab.reference.problems.table import Table
 from regretlab.reference.protocol.algorithm import Algorithm
+from regretlab.reference.protocol.regret_driven import takes_regrets
 from regretlab.reference.simulation.learner import GuardedLearner, require_losses, require_size
 from regretlab.reference.simulation.tracing import learner_for
 from regretlab.reference.simulation.true_feedback import BLUR_UNITS, FedTable, rounded_feedback
@@ -48,11 +49,15 @@ def feed(algorithm: Algorithm, problem: Problem, logged: Table | None = None) ->
     longest_block = int(np.bincount(problem.blocks).max())
     if not problem.feeds_back:
         rows = problem.incurred
-        return Feed(
-            rows,
-            problem.by_round(rows),
-            Fraction(0) if problem.loss == LINEAR else _grid_error(problem) * longest_block,
-        )
+        sums = problem.by_round(rows)
+        if problem.loss == LINEAR:
+            return Feed(rows, sums)
+        if takes_regrets(algorithm, is_linear=False):  # the losses are known, but the regrets are not
+            unrounded = np.zeros(problem.rounds, int)
+            sums = FedTable(
+                sums.numerators, sums.denominator, sums.names, problem=problem, rounded_rows=unrounded
+            )
+        return Feed(rows, sums, _grid_error(problem) * longest_block)
     cells = problem.cells
     needed = problem.unit.bit_length() + int(abs(cells.numerators).max()).bit_length()
     if logged is None and not (algorithm.is_branch_free or algorithm.updates_exponentially):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 from flint import arb
@@ -48,16 +49,21 @@ def _shifted(algorithm: Algorithm, losses: Table) -> Counterpart:
 
 
 def _reordered(algorithm: Algorithm, losses: Table) -> Counterpart:
-    prior = algorithm.prior and algorithm.prior[-1:] + algorithm.prior[:-1]
+    lists = {name: each[-1:] + each[:-1] for name, each in _lists(algorithm).items()}
     moved = Table(np.roll(losses.numerators, 1, axis=1), losses.denominator, losses.names)
-    return algorithm.given(prior=prior), moved, lambda rows: np.roll(rows, -1, axis=1)
+    return algorithm.given(**lists), moved, lambda rows: np.roll(rows, -1, axis=1)
+
+
+def _lists(algorithm: Algorithm) -> dict[str, tuple[Any, ...]]:
+    return algorithm.lists_by_expert() | ({"prior": algorithm.prior} if algorithm.prior else {})
 
 
 def _with_a_copy(algorithm: Algorithm, losses: Table) -> Counterpart:
     *others, last = algorithm.first_weights(losses.experts)
     cells = np.hstack([losses.numerators, losses.numerators[:, -1:]])
+    lists = {name: each + each[-1:] for name, each in algorithm.lists_by_expert().items()}
     return (
-        algorithm.given(prior=[*others, last / 3, 2 * last / 3]),
+        algorithm.given(**lists, prior=[*others, last / 3, 2 * last / 3]),
         Table(cells, losses.denominator, default_names(losses.experts + 1)),
         lambda rows: np.column_stack([rows[:, :-2], rows[:, -2] + rows[:, -1]]),
     )

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from fractions import Fraction
 from itertools import repeat
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from flint import arb, fmpq
@@ -23,12 +23,23 @@ from regretlab.reference.formulas.evaluation import evaluate
 from regretlab.reference.problems.shapes import Array
 from regretlab.reference.protocol import mistakes
 from regretlab.reference.protocol.algorithm import Algorithm, State
+from regretlab.reference.protocol.regret_driven import takes_regrets
 from regretlab.reference.protocol.states import map_state
 from regretlab.reference.support.source_lines import defining_line, failing_line
 
 # Fractions stay exact up to twice the working precision, and this many bits more.
 _SPARE_EXACT_BITS = 512
 _WIDE = "the enclosures lost their digits"
+
+
+class Charges(NamedTuple):
+    """A round's losses, where they depend on the weights."""
+
+    losses: Any
+    # The combined forecast's charge less each expert's.
+    regrets: Any
+    # Whether that is p.l - l.
+    is_linear: bool
 
 
 class Learner:
@@ -42,9 +53,14 @@ class Learner:
         algorithm.parameters()  # refuses a missing one
         constants = [name for name in algorithm.parameter_names() if name not in algorithm.schedule_names()]
         self.sequences = algorithm.sequences(self.ops, rounds, experts)
-        values = {name: evaluate(algorithm.arguments[name], {}, self.ops) for name in constants}
+        values = {name: self._value(algorithm.arguments[name]) for name in constants}
         self.methods = algorithm.with_values(values | self.sequences)
         self._start(algorithm.first_weights(experts))
+
+    def _value(self, exact: Any) -> Any:
+        if isinstance(exact, tuple):
+            return self.ops.number(np.fromiter(map(self._value, exact), object))
+        return evaluate(exact, {}, self.ops)
 
     def _operations(self) -> Numbers:
         return self.numbers
@@ -126,10 +142,14 @@ class GuardedLearner(Learner):
         self.play()
 
     def update(self, loss: Any) -> None:
-        """`loss` may be a function of this learner, if it depends on the weights."""
+        """`loss` may be a function from this learner to its `Charges`."""
         with np.errstate(all="ignore"):
-            loss, self.earlier_state = loss(self) if callable(loss) else loss, self.state
-        self.state = self._next_state("update", self._lent_state(), self.played, loss.copy())
+            self.charges, self.earlier_state = loss(self) if callable(loss) else None, self.state
+        if self.charges and takes_regrets(self.algorithm, self.charges.is_linear):
+            self.state = self._next_state("learn", self._lent_state(), self.charges.regrets.copy())
+        else:
+            loss = self.charges.losses if self.charges else loss
+            self.state = self._next_state("update", self._lent_state(), self.played, loss.copy())
         self.ops.round = self.t = self.t + 1
 
     def play(self) -> None:
@@ -263,3 +283,9 @@ def require_size(algorithm: Algorithm, rounds: int, experts: int) -> None:
 def require_losses(algorithm: Algorithm, numerators: Array, denominator: int) -> None:
     if algorithm.needs_unit_losses and (numerators.min() < 0 or numerators.max() > denominator):
         raise InputError(f"this {algorithm.label} needs losses in [0, 1]")
+    if algorithm.needs_unit_range and (is_wide := np.ptp(numerators, axis=1) > denominator).any():
+        widest = Fraction(int(np.ptp(numerators[is_wide.argmax()])), denominator)
+        raise InputError(
+            f"{algorithm.label} needs each round's losses to lie within 1 of each other, "
+            f"but some are {float(min(widest, Fraction(10**300))):.6g} apart; rescale them"
+        )

@@ -20,10 +20,11 @@ from regretlab.reference.arithmetic.number_systems import BALLS
 from regretlab.reference.arithmetic.reals import NotFinite, Real, Reals
 from regretlab.reference.errors import InputError
 from regretlab.reference.formulas.evaluation import evaluate
+from regretlab.reference.problems.loss_functions import LINEAR
 from regretlab.reference.problems.problem import Problem
 from regretlab.reference.problems.shapes import Array, Mask, NumberArray
 from regretlab.reference.problems.table import Table
-from regretlab.reference.simulation.learner import GuardedLearner
+from regretlab.reference.simulation.learner import Charges, GuardedLearner, require_losses
 from regretlab.reference.support import progress
 
 # A row's regret is off by less than 2 units of the grid. The rest is for bounds that use the comparator's loss.
@@ -54,7 +55,7 @@ def rounded_feedback(learner: GuardedLearner, problem: Problem, needed_bits: int
 
     def recorded(t: int, own: GuardedLearner) -> Any:
         rows = _by_row(own, problem, t)
-        for row, losses in rows.items() if own is learner else ():
+        for row, (losses, _) in rows.items() if own is learner else ():
             scaled = [each.value * problem.unit for each in losses.tolist()]
             is_rounded[row] = not all(type(each) is fmpq and each.q == 1 for each in scaled)
             nearest = [(each + _NEARLY_A_HALF).floor() for each in scaled]
@@ -62,7 +63,9 @@ def rounded_feedback(learner: GuardedLearner, problem: Problem, needed_bits: int
             if any(each is None for each in nearest):
                 raise learner.lost()
             fed[row] = [*map(int, nearest)]
-        return _total(rows)
+        if own is learner:
+            require_losses(learner.algorithm, fed[[*rows]].sum(axis=0, keepdims=True), problem.unit)
+        return _total(problem, rows)
 
     for t in range(problem.rounds):
         if not learner.has_bits(needed_bits):
@@ -73,12 +76,12 @@ def rounded_feedback(learner: GuardedLearner, problem: Problem, needed_bits: int
 
 
 def _of_round(problem: Problem, t: int, learner: GuardedLearner) -> Any:
-    return _total(_by_row(learner, problem, t))
+    return _total(problem, _by_row(learner, problem, t))
 
 
-def _total(rows: dict[int, Any]) -> Any:
-    first, *others = rows.values()
-    return sum(others, first)
+def _total(problem: Problem, rows: dict[int, Any]) -> Charges:
+    losses, regrets = (sum(others, first) for first, *others in zip(*rows.values(), strict=True))
+    return Charges(losses, regrets, problem.gradient or problem.loss == LINEAR)
 
 
 def _by_row(learner: GuardedLearner, problem: Problem, t: int) -> dict[int, Any]:
@@ -87,7 +90,8 @@ def _by_row(learner: GuardedLearner, problem: Problem, t: int) -> dict[int, Any]
     return {row: _charges(learner, problem, row) for row in range(problem.starts[t], last)}
 
 
-def _charges(learner: GuardedLearner, problem: Problem, row: int) -> Any:
+def _charges(learner: GuardedLearner, problem: Problem, row: int) -> tuple[Any, Any]:
+    """The losses of one row, and the regrets."""
     ops, cells, outcomes = learner.ops, problem.cells, problem.outcomes
 
     def exact(table: Table) -> Any:
@@ -95,19 +99,21 @@ def _charges(learner: GuardedLearner, problem: Problem, row: int) -> Any:
         return np.fromiter(numbers, object).view(Reals)
 
     awake = np.ones(cells.experts, bool) if cells.missing is None else ~cells.missing[row]
-    if not problem.gradient and awake.all():
-        return exact(problem.incurred)
     forecasts = exact(cells)
     weights = learner.played if awake.all() else learner.among(awake)
-    # Where the experts that have weight agree, the combined forecast is exactly theirs.
-    anchor = next(x for x, weight in zip(forecasts[awake], weights, strict=True) if weight.sign() != 0)
-    combined = anchor + ops.sum(weights * (forecasts[awake] - anchor))
+    # Where the experts that have weight agree, the combined forecast is exactly theirs. Where one has
+    # nearly all, its distance from the combined forecast keeps its digits.
+    anchor = forecasts[awake][np.argmax([float(ops.inexact(weight)) for weight in weights])]
+    drift = ops.sum(weights * (forecasts[awake] - anchor))
+    combined = anchor + drift
     values = {"x": combined} | ({} if outcomes is None else {"y": exact(outcomes)[0]})
     charge: Any = evaluate(problem.loss.slope if problem.gradient else problem.loss.formula, values, ops)
     if isinstance(charge, NotFinite):
         raise InputError(f"in scored row {row + 1}, the loss or its slope is not finite")
     if problem.gradient:
-        return ops.where(awake, (forecasts - combined) * charge, 0)
+        losses = ops.where(awake, (forecasts - anchor - drift) * charge, 0)
+        return losses, -losses
     own = exact(problem.incurred)  # which may be rounded, so an equal forecast must get the very same loss
-    alike = (own[j] for j in np.flatnonzero(awake) if forecasts[j].value == combined.value)
-    return ops.where(awake, own, next(alike, charge))
+    charge = next((own[j] for j in np.flatnonzero(awake) if forecasts[j].value == combined.value), charge)
+    losses = ops.where(awake, own, charge)
+    return losses, charge - losses

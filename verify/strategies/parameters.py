@@ -122,7 +122,12 @@ def arguments(
         if name not in given:
             drawn[name] = draw(st.one_of(choices))
     drawn |= {name: draw(st.sampled_from(options)) for name, options in family.open_choices.items()}
-    if experts and "prior" not in family.given and draw(st.integers(0, 3)) == 3:
+    if (
+        experts
+        and family.template.takes_prior
+        and "prior" not in family.given
+        and draw(st.integers(0, 3)) == 3
+    ):
         masses = draw(st.lists(st.sampled_from([1, 2, 3, 10, 10**6]), min_size=2, max_size=5))
         drawn["prior"] = [masses[j % len(masses)] for j in range(experts)]
     return drawn | {
