@@ -2,9 +2,11 @@ from . import symbols as symbols
 from . import tune as tune
 from .claims import Bound as Bound
 from .claims import BudgetedBound as BudgetedBound
+from .claims import ProofStep as ProofStep
 from .claims import RoundInequality as RoundInequality
 from .comparators.best_paths import best_paths as best_paths
 from .comparators.budget import Budget as Budget
+from .formulas import statistics as statistics
 from .problems.portfolios import relatives as relatives
 from .problems.table import Table as Table
 from .simulation.runs import combine as combine

@@ -61,6 +61,20 @@ class h(sympy.Function):  # type: ignore[misc]
         return self.written_out()._eval_evalf(bits)
 
 
+class expm1(sympy.Function):  # type: ignore[misc]
+    """exp(x) - 1, which keeps its digits near 0."""
+
+    def _eval_expand_func(self, **hints: object) -> sympy.Expr:
+        return sympy.exp(self.args[0]) - 1
+
+
+class log1p(sympy.Function):  # type: ignore[misc]
+    """log(1 + x), which keeps its digits near 0."""
+
+    def _eval_expand_func(self, **hints: object) -> sympy.Expr:
+        return sympy.log(1 + self.args[0])
+
+
 class Held(sympy.Function):  # type: ignore[misc]
     """Its argument, which SymPy cannot see into, and so cannot simplify by a sign that it took from floats."""
 
@@ -85,6 +99,13 @@ class Held(sympy.Function):  # type: ignore[misc]
         return str(inner) if exp is None else rf"\left({inner}\right)^{{{exp}}}"
 
 
+class Binder:
+    """A function inside which some letters have a meaning of their own."""
+
+    def letters(self) -> frozenset[str]:
+        raise NotImplementedError
+
+
 def letters_of(*formulas: sympy.Basic) -> frozenset[str]:
     """The names in some formulas, with a sequence x as "x[]". The index of a sum is left out."""
     return frozenset().union(*map(_letters, formulas))
@@ -92,6 +113,8 @@ def letters_of(*formulas: sympy.Basic) -> frozenset[str]:
 
 @lru_cache(maxsize=4096)
 def _letters(node: sympy.Basic) -> frozenset[str]:
+    if isinstance(node, Binder):
+        return node.letters()
     if node.is_Indexed:
         return letters_of(*node.indices) | {f"{node.base.name}[]"}
     if node.is_Symbol:

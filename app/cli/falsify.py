@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 class Comparators(StrEnum):
     ALL = "all"
     SIMPLEX = "simplex"
+    MIXTURES = "mixtures"
+    INTERVALS = "intervals"
     PATHS = "paths"
     FIXED = "fixed"
 

@@ -5,6 +5,7 @@ from regretlab.reference.claims.bound import Bound
 from regretlab.reference.claims.budgeted import BudgetedBound
 from regretlab.reference.claims.evidence import Evidence
 from regretlab.reference.claims.findings import Finding, Sides, Verdict
+from regretlab.reference.claims.proof_step import ProofStep
 from regretlab.reference.claims.round_inequality import RoundInequality
 
 __all__ = [
@@ -13,6 +14,7 @@ __all__ = [
     "Claim",
     "Evidence",
     "Finding",
+    "ProofStep",
     "RoundInequality",
     "Sides",
     "Status",

@@ -15,17 +15,20 @@ from regretlab.reference.claims.findings import Finding, Sides, UnsettledError
 from regretlab.reference.claims.loss_classes import ANY_RANGE, BINARY, REAL_LOSSES, UNIT_LOSSES, LossClass
 from regretlab.reference.comparators.comparator import Comparator
 from regretlab.reference.errors import InputError
-from regretlab.reference.formulas import parsing
+from regretlab.reference.formulas import parsing, statistics
 from regretlab.reference.formulas.algebra import comparison
 from regretlab.reference.protocol.algorithm import Algorithm
 from regretlab.reference.support.caching import cached_property
 from regretlab.reference.symbols import eta, letters_of, symbol
+
+_OF_THE_LEARNER = frozenset({"lhat", "r", "p", "p_next"})
 
 
 class Status(StrEnum):
     PRINTED = "as printed"
     CORRECTED = "corrected"
     DERIVED = "derived"
+    RECALLED = "recalled"
     FALSE = "false as printed"
     CONJECTURE = "conjecture"
 
@@ -36,6 +39,8 @@ class Claim:
 
     # The letters that a comparator or a round gives values to.
     supplied: ClassVar[frozenset[str]] = frozenset()
+    # Whether its formulas speak of one expert in one round, as those inside a statistic do.
+    is_within_round: ClassVar[bool] = False
 
     id: str
     bound: sympy.Expr
@@ -56,14 +61,16 @@ class Claim:
     convex: bool = field(default=True, kw_only=True)
     # The learner is charged an eta-exp-concave loss of its combined forecast.
     exp_concave: bool = field(default=False, kw_only=True)
+    # For the catalogue's ties: the bound less the left side, rewritten so that its form shows its sign.
+    rewritten: Any = field(default=None, kw_only=True, repr=False)
     note: str = field(default="", kw_only=True)
 
     def __post_init__(self) -> None:
         usual = REAL_LOSSES if self.exp_concave else UNIT_LOSSES
         vars(self).update(
-            bound=notation.as_formula(self.bound),
+            bound=self._as_formula(self.bound),
             algorithms=(self.algorithms,) if isinstance(self.algorithms, str) else tuple(self.algorithms),
-            conditions=notation.as_conditions(self.conditions),
+            conditions=notation.as_conditions(self.conditions, self._own_letters),
             tuning={name: notation.as_formula(value) for name, value in self.tuning.items()},
             losses=usual if self.losses is None else LossClass.of(self.losses),
         )
@@ -71,8 +78,19 @@ class Claim:
             vars(self)["losses"] = LossClass.of((max(self.losses.low or 0, 0), self.losses.high))
         self.require_evaluable()
 
+    @property
+    def _own_letters(self) -> tuple[str, ...]:
+        return statistics.CELL_LETTERS if self.is_within_round else ()
+
+    def _as_formula(self, given: Any) -> sympy.Expr:
+        return notation.as_formula(given, self._own_letters)
+
     def require_evaluable(self) -> None:
         notation.require_plain_indices(self._formulas)
+        outside_runs = notation.COMPARATOR_LETTERS | {"m0", "U0", "L0", "R", *notation.ROUND_LETTERS} - {
+            "p_next"
+        }
+        statistics.require_well_placed(self._formulas, outside_runs, self.is_within_round)
 
     @property
     def left(self) -> sympy.Expr:
@@ -84,7 +102,18 @@ class Claim:
         raise NotImplementedError
 
     def needs_weights(self, algorithm: Algorithm) -> bool:
-        return False
+        return self.speaks_of(algorithm) and bool(self.cell_letters & _OF_THE_LEARNER)
+
+    @property
+    def needs_statistics(self) -> bool:
+        """Whether the run must keep what the algorithm publishes."""
+        return True
+
+    @cached_property
+    def cell_letters(self) -> frozenset[str]:
+        """Those that it uses inside its statistics."""
+        whole = [statistics.peak(each) for each in self._formulas.atoms(sympy.Symbol, statistics.avg)]
+        return statistics.cell_letters_in(self._formulas, *whole * self.is_within_round)
 
     @property
     def run_conditions(self) -> tuple[sympy.Rel, ...]:
@@ -112,6 +141,13 @@ class Claim:
             proved is not None
             and (proved.bound, proved.left, proved.algorithms) == (self.bound, self.left, self.algorithms)
             and proved.tuning.items() <= self.tuning.items()
+            and (proved.rewritten is None or self._keeps_hypotheses_of(proved))
+        )
+
+    def _keeps_hypotheses_of(self, proved: Claim) -> bool:
+        kept = ("rewritten", "losses", "any_prior", "exp_concave")
+        return {*proved.conditions} <= {*self.conditions} and all(
+            getattr(self, name) == getattr(proved, name) for name in kept
         )
 
     def decide(self, evidence: Evidence) -> Finding:
@@ -133,6 +169,10 @@ class Claim:
     def speaks_of(self, algorithm: Algorithm) -> bool:
         return not self.algorithms or any(map(algorithm.is_a, self.algorithms))
 
+    def concerns(self, algorithm: Algorithm) -> bool:
+        """Whether it could apply to some run of this algorithm."""
+        return self.speaks_of(algorithm)
+
     def instance(self, evidence: Evidence) -> Evidence | str:
         """The run as an instance of the claim, shifted and rescaled if need be; or why it is none."""
         if reason := self._unmet_by_setting(evidence):
@@ -144,7 +184,8 @@ class Claim:
         keeps_level = self.non_negative and self.losses.kind == ANY_RANGE
         stated: LossClass = self.losses
         for candidate in stated.instances(evidence, may_rescale=not obstacle, keeps_level=keeps_level):
-            if (reason := self._unmet_by_values(candidate) or candidate.unfaithfulness) is None:
+            reason = self._unmet_by_statistics(candidate) or self._unmet_by_values(candidate)
+            if (reason := reason or candidate.unfaithfulness) is None:
                 return candidate
             reasons.append(reason)
         because = f", and {obstacle}" if obstacle and stated.width and stated.kind != BINARY else ""
@@ -170,6 +211,7 @@ class Claim:
         reserved = (self.letters | constants) & (
             notation.RESERVED | ({"delta"} if self.exp_concave else set())
         )
+        reserved |= self.cell_letters - {"prior"}
         if (clash := reserved & set(algorithm.argument_names())) and not self.is_catalogued:
             raise InputError(
                 f"{min(clash)} has a meaning of its own in the formula of {self.id}, "
@@ -191,6 +233,20 @@ class Claim:
             return "it needs forecasts under an exp-concave loss, a row a round, without the gradient trick"
         return None
 
+    def _unmet_by_statistics(self, evidence: Evidence) -> str | None:
+        if self.needs_weights(evidence.algorithm) and evidence.trace.weights is None:
+            return "it needs the weights of the run, which were not kept"
+        if self.cell_letters & {"p", "p_next"} and (
+            evidence.weights is None
+            or len(evidence.weights) < evidence.losses.rounds + ("p_next" in self.cell_letters)
+        ):
+            return "it needs the weights of all experts in each round, which this log does not show"
+        named = {f"{name}[]" for name in evidence.trace.published} & self.letters
+        is_converted = evidence.is_shifted or evidence.loss_range != 1
+        if named and is_converted and "statistics" in evidence.algorithm.overridden:
+            return f"it is stated for {self.losses}, and {min(named)[:-2]} has no known unit to convert by"
+        return None
+
     def _unmet_by_values(self, evidence: Evidence) -> str | None:
         given = self.given(evidence)
         if isinstance(given, str):
@@ -198,7 +254,7 @@ class Claim:
         known = evidence.values.keys() | given.keys()
         on_the_run = letters_of(*self.run_conditions, *self.tuning.values())
         if unknown := sorted(((self.letters - self.supplied) | on_the_run) - known):
-            return f"it needs {'a constant eta' if unknown == ['eta'] else ', '.join(unknown)}"
+            return f"it needs {'a constant eta' if unknown == ['eta'] else ', '.join(unknown).replace('[]', '[t]')}"
         needs = {f"it needs {notation.in_words(each)}": each for each in self.run_conditions}
         if self.exp_concave:
             assert evidence.curvature is not None
@@ -245,4 +301,6 @@ class Claim:
         return f"{self.left} <= {self.bound}"
 
     def latex(self) -> str:
-        return rf"{notation.typeset(self.left)} \leq {notation.typeset(self.bound)}"
+        return r" \leq ".join(
+            notation.typeset(side, self.is_within_round) for side in (self.left, self.bound)
+        )

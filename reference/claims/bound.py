@@ -1,14 +1,17 @@
 """A bound on generalized shifting regret, R <= bound, for a class of comparators."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import sympy
 
 from regretlab.reference.arithmetic.number_systems import BALLS
 from regretlab.reference.claims import candidates
+from regretlab.reference.claims.against_intervals import AgainstIntervals
+from regretlab.reference.claims.against_mixtures import AgainstMixtures
 from regretlab.reference.claims.base import Claim
 from regretlab.reference.claims.budgeted import within_budget
 from regretlab.reference.claims.by_switches import BySwitches
@@ -18,19 +21,28 @@ from regretlab.reference.claims.linear_bounds import Rewards
 from regretlab.reference.claims.linear_coefficients import Prices, prices_of
 from regretlab.reference.claims.notation import COMPARATOR_LETTERS, TOTALS, in_words
 from regretlab.reference.claims.shortlist import Shortlist
+from regretlab.reference.claims.ties import divergence, settled_tie
 from regretlab.reference.comparators.best_paths import Stretch
 from regretlab.reference.comparators.budget import Budget
 from regretlab.reference.comparators.comparator import CLASSES, Comparator
 from regretlab.reference.comparators.regret_grid import RegretGrid
 from regretlab.reference.errors import InputError, UndefinedError
-from regretlab.reference.formulas import algebra
+from regretlab.reference.formulas import algebra, statistics
 from regretlab.reference.formulas.evaluation import Values, is_infinite
+from regretlab.reference.protocol.algorithm import Algorithm
 from regretlab.reference.support import progress
 from regretlab.reference.support.caching import cached_property
+from regretlab.reference.support.wording import joined
 from regretlab.reference.symbols import L, U, letters_of, m, symbol, u1
 
 # What each budget limits.
 SPENDING = {"m0": u1 + m, "U0": U, "L0": L}
+WITHOUT_SWITCHES = ("fixed", "mixtures", "intervals")
+R = symbol("R")
+
+
+def usual_class(letters: Collection[str]) -> str:
+    return "mixtures" if "KL" in letters else "paths" if "k" in letters else "all"
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +51,13 @@ class Bound(Claim):
 
     supplied = COMPARATOR_LETTERS
 
-    # One of CLASSES. The default is all, or paths if the statement counts their switches k.
+    # One of CLASSES. The default is all, or paths if the statement counts their switches k, or mixtures if it has KL.
     against: Any = field(default=None, kw_only=True)
+    # What is bounded, if that is not the regret R.
+    lower: Any = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
+        vars(self)["lower"] = None if self.lower is None else self._as_formula(self.lower)
         super().__post_init__()
         # A tuning for k switches says nothing about other paths, so it is a condition on the comparator.
         by_path = {name: value for name, value in self.tuning.items() if letters_of(value) & TOTALS}
@@ -51,9 +66,53 @@ class Bound(Claim):
             conditions=tuple(dict.fromkeys((*self.conditions, *equations))),
             tuning={name: value for name, value in self.tuning.items() if name not in by_path},
         )
-        vars(self)["against"] = self.against or ("paths" if "k" in self.letters else "all")
+        vars(self)["against"] = self.against or usual_class(self.letters)
         if self.against not in CLASSES:
             raise InputError(f"comparators must be one of {', '.join(CLASSES)}, not {self.against!r}")
+        if ("KL" in self.letters or self.left != R) and self.against not in WITHOUT_SWITCHES:
+            what = "with KL" if "KL" in self.letters else "on something other than R"
+            raise InputError(
+                f"a bound {what} is against {joined(WITHOUT_SWITCHES, 'or')}, not {self.against}"
+            )
+        if self.against in WITHOUT_SWITCHES[1:] and self.letters & {"norm[]", "D[]"}:
+            raise InputError(f"norm[t] and D[t] are for sequences of comparators, not for {self.against}")
+
+    @property
+    def left(self) -> sympy.Expr:
+        return R if self.lower is None else self.lower
+
+    @cached_property
+    def is_statistical(self) -> bool:
+        """Whether both of its sides are taken from the run's statistics, which keep ties exact."""
+        names_any = self.letters & {"KL", statistics.OF_COMPARATOR, statistics.OF_RUN} or self.left != R
+        return self.against in WITHOUT_SWITCHES[1:] or (self.against == "fixed" and bool(names_any))
+
+    def in_statistics(self, formula: sympy.Basic) -> Any:
+        return algebra.replaced(
+            formula, {R: statistics.summed(statistics.r), L: statistics.summed(statistics.l)}
+        )
+
+    def needs_weights(self, algorithm: Algorithm) -> bool:
+        return super().needs_weights(algorithm) or (self.is_statistical and self.speaks_of(algorithm))
+
+    @property
+    def needs_statistics(self) -> bool:
+        return bool(self._formulas.has(sympy.Indexed))
+
+    @cached_property
+    def depends_on_learner(self) -> bool:
+        """Whether other weights would have had another bound."""
+        published = {name for name in self.letters if name.endswith("[]")} - {
+            "norm[]",
+            "D[]",
+            "eta[]",
+            "alpha[]",
+        }
+        return bool(
+            self.cell_letters & {"lhat", "r", "p", "p_next"}
+            or self.left != R
+            or (published and self._formulas.has(statistics.Statistic))
+        )
 
     @cached_property
     def run_conditions(self) -> tuple[sympy.Rel, ...]:
@@ -76,14 +135,16 @@ class Bound(Claim):
 
     @cached_property
     def prices(self) -> Prices | None:
+        if self.left != R:
+            return None
         counts_entries = self.against in ("paths", "fixed") and "k" in self.letters
         return prices_of(algebra.substitute(self.bound, {"k": m}) if counts_entries else self.bound)
 
     @property
     def finds_own_witness(self) -> bool:
         """Whether a program finds the worst comparator on any run under the uniform prior."""
-        if self.against == "fixed":
-            return True
+        if self.against in WITHOUT_SWITCHES:
+            return bool(self.against == "fixed")
         return (
             self.prices is not None and not self.limits and (self.against == "all" or self.prices.once == 0)
         )
@@ -111,11 +172,14 @@ class Bound(Claim):
         if self.limits and not self.admits(evidence, self._values(evidence, comparator)):
             return None
         limit = self.limit(evidence, comparator)
-        return (
-            None
-            if limit is None
-            else Sides(comparator.regret(evidence.losses, evidence.excess_losses), limit)
-        )
+        if limit is None:
+            return None
+        if not self.is_statistical:
+            return Sides(comparator.regret(evidence.losses, evidence.excess_losses), limit)
+        left = evidence.amount(self.in_statistics(self.left), self._values(evidence, comparator))
+        if is_infinite(left):
+            raise UndefinedError(f"{self.left} is infinite")
+        return Sides(left, limit)
 
     def sizes_by_expert(self, evidence: Evidence) -> list[Values]:
         """Under a prior, 1/pi_j stands for d."""
@@ -154,13 +218,25 @@ class Bound(Claim):
     def _values(self, evidence: Evidence, comparator: Comparator) -> dict[str, Any]:
         values: dict[str, Any] = comparator.totals(evidence.losses) | self.budget_values(evidence)
         values["L"] /= evidence.loss_range
+        if self.is_statistical or statistics.OF_COMPARATOR in self.letters:
+            values[statistics.OF_COMPARATOR] = partial(evidence.statistics.of_comparator, comparator)
+        if self.is_statistical and self.letters & {"L", "L0"}:
+            values["L"] = values[statistics.OF_COMPARATOR](self.in_statistics(L))
+        if "KL" in self.letters:
+            values["KL"] = divergence(
+                comparator.mixture, evidence.algorithm.first_weights(evidence.losses.experts)
+            )
         return values | comparator.sequences() if self.letters & {"norm[]", "D[]"} else values
 
     def decide(self, evidence: Evidence) -> Finding:
         """By a program that is proved for the formula's form, if there is one; else on likely comparators."""
         shortlist = Shortlist(self, evidence)
         if self.against == "fixed":
-            return self._against_fixed(evidence, shortlist)
+            return self.against_experts(evidence, shortlist)
+        if self.against == "intervals":
+            return AgainstIntervals(self, evidence).decide()
+        if self.against == "mixtures" and not self.depends_on_prior(evidence):
+            return AgainstMixtures(self, evidence).decide()
         try:
             finding = self._by_program(evidence)
             if finding and finding.slack < 0 and finding.stretches:
@@ -190,7 +266,10 @@ class Bound(Claim):
         # A sequence of probability vectors is a mixture of paths with the same D_t on average.
         if prices and prices.once == 0:
             return self._along_paths(evidence, prices)
-        if self.letters & {"norm[]", "D[]"}:
+        sums = self._formulas.atoms(statistics.summed)
+        if self.letters & {"norm[]", "D[]"} or any(
+            len(evidence.statistics.of_experts(each)) > 1 for each in sums
+        ):
             return None
         search = BySwitches(self, evidence)
         finding = search.decide()
@@ -238,7 +317,8 @@ class Bound(Claim):
         findings = list(self.by_expert(evidence, evidence.grid))
         finding = least(findings) if self.prices.constant == 0 else self._with_constant(evidence, findings)
         at_worst = self.by_expert(evidence, evidence.grid.at_worst)
-        return replace(finding, trivial=not self.exp_concave and all(each.slack >= 0 for each in at_worst))
+        may_be_trivial = not (self.exp_concave or self.depends_on_learner)
+        return replace(finding, trivial=may_be_trivial and all(each.slack >= 0 for each in at_worst))
 
     def _with_constant(self, evidence: Evidence, findings: list[Finding]) -> Finding:
         """Mass can be scaled, so the constant term and the rest must each hold on their own."""
@@ -275,13 +355,13 @@ class Bound(Claim):
         slack = slack + BALLS.number(constant)
         return Finding(slack, Sides(regret, regret + slack), candidates.at_mass(path))
 
-    def _against_fixed(self, evidence: Evidence, shortlist: Shortlist) -> Finding:
+    def against_experts(self, evidence: Evidence, shortlist: Shortlist) -> Finding:
         losses = evidence.losses
         findings = shortlist.try_each(
             [candidates.at_mass([Stretch(expert, 1, losses.rounds)]) for expert in range(losses.experts)]
         )
         worst_total = losses.total(losses.numerators.max(axis=1))
-        trivial = all(
+        trivial = not (self.depends_on_learner or self.against == "mixtures") and all(
             Sides(
                 worst_total - losses.total(losses.numerators[:, each.stretches[0][0].expert]),
                 each.sides.right,
@@ -294,8 +374,13 @@ class Bound(Claim):
 
     def on(self, evidence: Evidence, stretches: Stretches) -> Finding:
         """On one comparator. Outside the claim's scope, the slack is infinite."""
-        sides = self.sides(evidence, Comparator.of_stretches(stretches, evidence.losses))
-        return least([]) if sides is None else Finding(sides.slack, sides, stretches)
+        comparator = Comparator.of_stretches(stretches, evidence.losses)
+        if (sides := self.sides(evidence, comparator)) is None:
+            return least([])
+        slack = sides.slack
+        if self.is_statistical and not (slack >= 0 or slack < 0):
+            slack = settled_tie(self, evidence, comparator, self._values(evidence, comparator), slack)
+        return Finding(slack, sides, stretches)
 
 
 def _scaled(stretches: Stretches | None, factor: Fraction) -> Stretches:

@@ -22,6 +22,7 @@ from regretlab.reference.comparators.exact_switches import ExactSwitches, most_r
 from regretlab.reference.errors import UndefinedError
 from regretlab.reference.formulas.evaluation import is_infinite
 from regretlab.reference.formulas.intervals import Interval, may_hold, value_range
+from regretlab.reference.formulas.statistics import OF_COMPARATOR
 from regretlab.reference.support import progress
 from regretlab.reference.symbols import L
 
@@ -44,7 +45,11 @@ class _Box(NamedTuple):
 class BySwitches:
     def __init__(self, claim: Bound, evidence: Evidence) -> None:
         self.claim, self.evidence, losses = claim, evidence, evidence.losses
-        self.values = {**evidence.values, **claim.budget_values(evidence), "u1": 1, "U": losses.rounds}
+        # The claim's statistics are the same on every path.
+        self.constants = claim.budget_values(evidence) | {
+            OF_COMPARATOR: lambda node: evidence.statistics.of_experts(node)[0]
+        }
+        self.values = {**evidence.values, **self.constants, "u1": 1, "U": losses.rounds}
         self.learner, self.floor = evidence.excess_losses.sum(), losses.total(losses.floors)
         self.worst_cost = sum(losses.excess.max(axis=1).tolist())
         self.paths = ExactSwitches(losses.excess)
@@ -92,9 +97,7 @@ class BySwitches:
         used = len({stretch.expert for stretch in self.paths.path(k)}) if "n" in self.claim.letters else 1
         totals = self._totals(_Box((k, k), (cost, cost), (used, used)))
         values = self.values | {name: interval.low for name, interval in totals.items()}
-        exact = {name: values[name] for name in (*totals, "u1", "U")} | self.claim.budget_values(
-            self.evidence
-        )
+        exact = {name: values[name] for name in (*totals, "u1", "U")} | self.constants
         if not self.claim.admits(self.evidence, exact):
             return Finding(math.inf)
         regret = self.learner - BALLS.number(losses.value(cost))

@@ -9,7 +9,9 @@ from typing import Any
 import sympy
 from flint import arb
 
+from regretlab.reference.arithmetic.mixed import MIXED
 from regretlab.reference.arithmetic.number_systems import BALLS, Numbers
+from regretlab.reference.claims.certified_statistics import CertifiedStatistics
 from regretlab.reference.comparators.best_paths import BestPaths
 from regretlab.reference.comparators.budget import Budget
 from regretlab.reference.comparators.comparator import Comparator
@@ -19,6 +21,7 @@ from regretlab.reference.errors import InputError, UndefinedError
 from regretlab.reference.formulas import algebra
 from regretlab.reference.formulas.definedness import defined_value
 from regretlab.reference.formulas.evaluation import Values, extended_value, is_infinite, lift
+from regretlab.reference.formulas.statistics import OF_RUN
 from regretlab.reference.problems.shapes import NumberArray
 from regretlab.reference.problems.table import Table
 from regretlab.reference.protocol.algorithm import Algorithm
@@ -66,6 +69,8 @@ class Evidence:
     charged: NumberArray | None = None
     # Whether the learner is a log of another system's weights.
     is_logged: bool = False
+    # Its weights, normalised, if they are those of all experts and there is one row for each round.
+    logged_weights: NumberArray | None = None
     # The least that a log may be charged, where it hides the weights of sleepers.
     least_charged: NumberArray | None = None
     # The first round in which regret in the forecasts' loss exceeds regret in the losses that were fed.
@@ -83,6 +88,18 @@ class Evidence:
     @property
     def excess_losses(self) -> NumberArray:
         return self.trace.excess_losses if self.charged is None else self.charged
+
+    @property
+    def weights(self) -> NumberArray | None:
+        """Those that were played, by round, as fractions where those are known."""
+        return self.logged_weights if self.is_logged else self.trace.exact_weights
+
+    @cached_property
+    def statistics(self) -> CertifiedStatistics:
+        exact = replace(self.trace, sequences={**self.trace.sequences, **self.trace.published})
+        return CertifiedStatistics(
+            self, in_units_of(self.loss_range, self.algorithm, exact, MIXED) | self._sizes
+        )
 
     @cached_property
     def grid(self) -> RegretGrid:
@@ -144,7 +161,11 @@ class Evidence:
     @cached_property
     def values(self) -> dict[str, Any]:
         """The same as fractions or balls, with the sequences and what the run measured."""
-        return in_units_of(self.loss_range, self.algorithm, self.trace, BALLS) | self._sizes
+        values = in_units_of(self.loss_range, self.algorithm, self.trace, BALLS) | self._sizes
+        return values | {OF_RUN: self._of_whole_run}
+
+    def _of_whole_run(self, node: sympy.Expr) -> Any:
+        return self.statistics.of_whole_run(node)
 
     @cached_property
     def unfaithfulness(self) -> str | None:
@@ -173,6 +194,8 @@ class Evidence:
         if is_infinite(value):
             if not value > 0:
                 raise UndefinedError(f"{bound} {'is -infinity' if value < 0 else 'has no value'}")
+            return value
+        if self.loss_range == 1:
             return value
         return value * (self.loss_range if isinstance(value, Fraction) else BALLS.number(self.loss_range))
 

@@ -10,7 +10,7 @@ import sympy
 from regretlab.reference.arithmetic.number_systems import BALLS
 from regretlab.reference.claims.evidence import Evidence
 from regretlab.reference.claims.findings import Finding, Sides
-from regretlab.reference.claims.linear_coefficients import Prices
+from regretlab.reference.claims.linear_coefficients import Prices, linear_form
 from regretlab.reference.comparators.best_paths import Stretch
 from regretlab.reference.comparators.exact_switches import most_rewarding_path
 from regretlab.reference.comparators.regret_grid import RegretGrid, to_grid
@@ -18,6 +18,7 @@ from regretlab.reference.comparators.worst_on_off import Intervals, worst_on_off
 from regretlab.reference.errors import UndefinedError
 from regretlab.reference.formulas.definedness import defined_value
 from regretlab.reference.formulas.evaluation import Values, at_rounds, is_infinite
+from regretlab.reference.formulas.statistics import summed
 from regretlab.reference.problems.shapes import Array
 from regretlab.reference.symbols import letters_of
 
@@ -65,13 +66,38 @@ class Rewards:
             self.weight, reward = self.weight + extra, reward - losses.floors.astype(object) * extra
             self.error += error * int(abs(losses.numerators).max()) * losses.rounds
 
+        # What the statistics charge, by round and expert. One column stands for all experts.
+        self.surcharges = np.zeros((losses.rounds, 1), object)
+        for node, coefficient in (
+            linear_form(prices.statistics, prices.statistics.atoms(summed)) or {}
+        ).items():
+            if coefficient != 0:
+                self._add_surcharge(evidence, node.args[0], evidence.amount(coefficient, sizes))
+        if self.surcharges.shape[1] == 1:
+            reward, self.surcharges = reward - self.surcharges[:, 0], np.zeros((1, 1), object)
+
         # An infinite price is one that no finite reward can make up for.
         largest = max(int(abs(part).max()) for part in (reward, *finite) if part is not None and part.size)
+        largest += int(abs(self.surcharges).max())
         self.forbidden = 8 * losses.rounds * (largest + abs(self.weight) * int(losses.excess.max()) + 1)
         first, enter, stay = (self.forbidden if part is None else part for part in finite)
         self.entering = [*(reward[:1] - first), *(reward[1:] - enter)]
         self.staying = [0, *(reward[1:] - stay)]
         self.once = None if once is None else once[0]
+
+    def _add_surcharge(self, evidence: Evidence, formula: sympy.Expr, coefficient: Any) -> None:
+        if is_infinite(coefficient):
+            raise UndefinedError(f"its coefficient of sum({formula}) is infinite")
+        cells = evidence.statistics.table(formula)
+        evidence.statistics.require_finite(cells.sum())
+        columns, errors = zip(
+            *(to_grid(row * BALLS.number(coefficient), self.grid.unit) for row in cells), strict=True
+        )
+        self.surcharges, self.error = self.surcharges + np.stack(columns, axis=1), self.error + sum(errors)
+
+    def _costs(self, experts: slice) -> Array:
+        costs = self.grid.losses.excess[:, experts].astype(object) * self.weight
+        return np.asarray(costs + self.surcharges[:, experts] if self.surcharges.size > 1 else costs)
 
     def _on_grid(self, price: Any, when: Array) -> Array | None:
         if is_infinite(price):
@@ -86,7 +112,11 @@ class Rewards:
         If no interval gains against an expert, then no set of rounds gains more than the best interval does.
         """
         excess, scale = self.grid.losses.excess, self.forbidden
-        if excess.dtype == object or max(scale, abs(self.weight)).bit_length() > _FLOAT_BITS:
+        if (
+            excess.dtype == object
+            or self.surcharges.size > 1
+            or max(scale, abs(self.weight)).bit_length() > _FLOAT_BITS
+        ):
             return list(range(excess.shape[1]))
         entering, staying = (np.array(part, float)[:, None] for part in (self.entering, self.staying))
         costs = excess * float(self.weight)
@@ -98,15 +128,14 @@ class Rewards:
         return [*np.flatnonzero(~(best < min(best.max(), 0) - 2 * error)).tolist()]
 
     def worst(self, expert: int) -> Finding:
-        costs = self.grid.losses.excess[:, expert].astype(object) * self.weight
+        costs = self._costs(slice(expert, expert + 1))[:, 0]
         gain, intervals = worst_on_off(costs.tolist(), self.entering, self.staying)
         slack = self._slack(gain)
         return Finding(slack) if is_infinite(slack) else on_off_finding(self.grid, expert, intervals, slack)
 
     def worst_path(self) -> tuple[Any, tuple[Stretch, ...]]:
         """The least slack of a path, for a bound that charges nothing for n; and that path."""
-        costs = self.grid.losses.excess.astype(object) * self.weight
-        gain, path = most_rewarding_path(costs.tolist(), self.entering, self.staying)
+        gain, path = most_rewarding_path(self._costs(slice(None)).tolist(), self.entering, self.staying)
         return self._slack(gain), path
 
     def _slack(self, gain: int) -> Any:

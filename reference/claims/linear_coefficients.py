@@ -7,6 +7,7 @@ from typing import NamedTuple
 import sympy
 
 from regretlab.reference.claims.notation import COMPARATOR_LETTERS
+from regretlab.reference.formulas.statistics import summed
 from regretlab.reference.symbols import D, Held, K, L, T, U, letters_of, m, n, norm, t, u1
 
 # The key of a linear form's constant term.
@@ -23,6 +24,7 @@ class Prices(NamedTuple):
     once: sympy.Expr  # for being used at all
     per_loss: sympy.Expr
     constant: sympy.Expr
+    statistics: sympy.Expr  # a sum of multiples of `summed`
 
 
 def linear_form(formula: sympy.Expr, unknowns: Collection[sympy.Expr]) -> dict[sympy.Expr, sympy.Expr] | None:
@@ -47,9 +49,10 @@ def linear_form(formula: sympy.Expr, unknowns: Collection[sympy.Expr]) -> dict[s
 
 @lru_cache(maxsize=1024)
 def prices_of(bound: sympy.Expr) -> Prices | None:
-    """None unless the bound is linear in u1, m, K, U, L, n and, inside sums up to T, in |u_t| and D_t."""
+    """None unless the bound is linear in u1, m, K, U, L, n, sum(...) and, inside sums up to T, |u_t| and D_t."""
     sums = [each for each in bound.atoms(sympy.Sum) if each.has(norm, D)]
-    slope = linear_form(bound, (u1, m, K, U, L, n, *sums))
+    by_cell = bound.atoms(summed)
+    slope = linear_form(bound, (u1, m, K, U, L, n, *sums, *by_cell))
     if slope is None:
         return None
     # Multiplied out, so that the infinite prices in (U - u1 - m) ln(1/(1 - alpha)) cancel.
@@ -64,5 +67,7 @@ def prices_of(bound: sympy.Expr) -> Prices | None:
         enter += sympy.expand_mul(per_norm + per_entry)
         stay += per_norm
         constant += 0 if inner[ONE] == 0 else slope[each] * sympy.Sum(inner[ONE], *each.limits)
-    prices = Prices(first, enter, stay, slope[n], slope[L], constant)
-    return None if letters_of(*prices) & COMPARATOR_LETTERS else prices
+    coefficients = (first, enter, stay, slope[n], slope[L], constant)
+    if letters_of(*coefficients, *(slope[each] for each in by_cell)) & COMPARATOR_LETTERS:
+        return None
+    return Prices(*coefficients, sympy.Add(*(slope[each] * each for each in by_cell)))

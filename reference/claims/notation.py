@@ -6,18 +6,29 @@ from typing import Any
 import sympy
 
 from regretlab.reference.errors import InputError
-from regretlab.reference.formulas import algebra, parsing
-from regretlab.reference.symbols import COMPARATOR_TOTALS, letters_of, symbol, t
+from regretlab.reference.formulas import algebra, parsing, statistics
+from regretlab.reference.symbols import COMPARATOR_TOTALS, expm1, letters_of, log1p, symbol, t
 
-TOTALS = frozenset(letter.name for letter in COMPARATOR_TOTALS)
+TOTALS = frozenset(letter.name for letter in (*COMPARATOR_TOTALS, statistics.KL)) | {statistics.OF_COMPARATOR}
 COMPARATOR_LETTERS = TOTALS | {"norm[]", "D[]"}
 ROUND_LETTERS = ("p_jt", "p_next", "v_jt", "v_next", "l_jt", "lhat_t", "N_t")
-PARAMETERS = ("eta", "alpha", "epsilon", "gamma")
-LETTERS = ("d", "T", *PARAMETERS, *map(str, COMPARATOR_TOTALS), "Z", "C", "m0", "U0", "L0")
+PARAMETERS = ("eta", "alpha", "epsilon", "gamma", "beta", "phi", "c", "order", "horizon")
+LETTERS = ("d", "T", *PARAMETERS, *map(str, COMPARATOR_TOTALS), "KL", "Z", "C", "m0", "U0", "L0")
 # What no parameter of a user's rule may be called in a formula.
 RESERVED = frozenset({*LETTERS, *ROUND_LETTERS, *parsing.CONSTANTS, "R", "t", "tau0"}) - set(PARAMETERS)
 _IN_TEXT = (*LETTERS, *ROUND_LETTERS)
+_TYPESET_BY_CELL = {
+    "l": r"\ell_{j,t}",
+    "l_prev": r"\ell_{j,t-1}",
+    "lhat": r"\hat{\ell}_t",
+    "r": "r_{j,t}",
+    "p": "p_{j,t}",
+    "prior": r"\pi_j",
+    "s": "s_t",
+}
 _TYPESET = {
+    "KL": r"\mathrm{KL}",
+    **{name: rf"\mathrm{{{name}}}" for name in ("order", "horizon")},
     "u1": r"\|u_1\|",
     "lhat_t": r"\hat{\ell}_t",
     "l_jt": r"\ell_{j,t}",
@@ -28,23 +39,23 @@ _TYPESET = {
 }
 
 
-def as_formula(given: Any) -> sympy.Expr:
+def as_formula(given: Any, more: Iterable[str] = ()) -> sympy.Expr:
     """Text may use the usual letters. SymPy's own expressions may use any, and are matched by name."""
     if not isinstance(given, sympy.Expr):
-        return parsing.expression(given, _IN_TEXT)
+        return parsing.expression(given, (*_IN_TEXT, *more))
     rebuilt: sympy.Expr = algebra.substitute(given, {})
     return rebuilt.replace(lambda part: isinstance(part, sympy.Sum), _over_t)
 
 
-def as_conditions(given: Any) -> tuple[sympy.Rel, ...]:
+def as_conditions(given: Any, more: Iterable[str] = ()) -> tuple[sympy.Rel, ...]:
     """From one condition or several, each text or SymPy's."""
     if isinstance(given, str):
-        return parsing.parse_conditions(given, _IN_TEXT)
+        return parsing.parse_conditions(given, (*_IN_TEXT, *more))
     if isinstance(given, sympy.Rel):
         return (algebra.substitute(given, {}),)
     if isinstance(given, sympy.And) or (isinstance(given, Iterable) and not isinstance(given, sympy.Basic)):
         parts = given.args if isinstance(given, sympy.And) else given
-        return tuple(dict.fromkeys(each for part in parts for each in as_conditions(part)))
+        return tuple(dict.fromkeys(each for part in parts for each in as_conditions(part, more)))
     if given is True or given is sympy.true:
         return ()
     raise InputError(f"a condition compares two formulas, as in 'eta <= 1'; {given!r} does not")
@@ -74,8 +85,12 @@ def in_words(condition: sympy.Rel) -> str:
     return f"{condition.lhs} {condition.rel_op} {condition.rhs}"
 
 
-def typeset(node: sympy.Expr) -> str:
-    return str(sympy.latex(node, symbol_names={symbol(name): text for name, text in _TYPESET.items()}))
+def typeset(node: sympy.Expr, is_within_round: bool = False) -> str:
+    names = _TYPESET | (_TYPESET_BY_CELL if is_within_round or node.has(statistics.Statistic) else {})
+    written_out = node.replace(
+        lambda part: part.func in (expm1, log1p), lambda part: part._eval_expand_func()
+    )
+    return str(sympy.latex(written_out, symbol_names={symbol(name): text for name, text in names.items()}))
 
 
 def _over_t(total: sympy.Sum) -> sympy.Expr:

@@ -14,7 +14,7 @@ from regretlab.reference.claims.base import Claim
 from regretlab.reference.claims.evidence import Evidence
 from regretlab.reference.claims.findings import Finding, Sides
 from regretlab.reference.claims.linear_coefficients import linear_form
-from regretlab.reference.claims.notation import ROUND_LETTERS, as_formula
+from regretlab.reference.claims.notation import ROUND_LETTERS
 from regretlab.reference.comparators.best_paths import Stretch
 from regretlab.reference.comparators.comparator import Comparator
 from regretlab.reference.errors import InputError
@@ -62,7 +62,7 @@ class RoundInequality(Claim):
     lower: sympy.Expr = field(default=learner_loss - expert_loss, kw_only=True)
 
     def __post_init__(self) -> None:
-        vars(self)["lower"] = as_formula(self.lower)
+        vars(self)["lower"] = self._as_formula(self.lower)
         super().__post_init__()
 
     @property
@@ -81,7 +81,12 @@ class RoundInequality(Claim):
     def needs_weights(self, algorithm: Algorithm) -> bool:
         if not self.speaks_of(algorithm) or not self.suits(algorithm):
             return False
-        return bool(sympy.Tuple(*self.reduced(algorithm)).has(p, p_next, v))
+        return super().needs_weights(algorithm) or bool(
+            sympy.Tuple(*self.reduced(algorithm)).has(p, p_next, v)
+        )
+
+    def concerns(self, algorithm: Algorithm) -> bool:
+        return self.speaks_of(algorithm) and self.suits(algorithm)
 
     def suits(self, algorithm: Algorithm) -> bool:
         """Pre-weights and normalisers exist only under the exponential loss update."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -22,7 +22,7 @@ class Shortlist:
     # Why the first comparator that could not be judged could not.
     gap: str | None = None
 
-    def try_each(self, comparators: list[Stretches] | list[None]) -> list[Finding]:
+    def try_each(self, comparators: Iterable[Stretches | None]) -> list[Finding]:
         """None stands for the user's own."""
         findings = []
         for stretches in comparators:

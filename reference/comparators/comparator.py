@@ -22,6 +22,8 @@ CLASSES = {
     "simplex": "every sequence u_1..u_T of probability vectors",
     "paths": "every path of single experts",
     "fixed": "every single expert, kept throughout",
+    "mixtures": "every probability vector q, kept throughout",
+    "intervals": "every single expert, on every interval of rounds",
 }
 
 
@@ -132,9 +134,26 @@ class Comparator:
         one = self.mass.denominator
         simplex = bool((self._norms == one).all())
         path = simplex and bool((self._cells.max(axis=1) == one).all())
-        return {"all": True, "simplex": simplex, "paths": path, "fixed": path and not self._entering.any()}[
-            kind
-        ]
+        if kind == "intervals":
+            on = np.flatnonzero(self._norms)
+            is_unbroken = on.size and on[-1] - on[0] + 1 == on.size
+            return bool(
+                is_unbroken and (self._norms[on] == one).all() and (self._cells[on] == one).all(axis=0).any()
+            )
+        is_kept = not self._entering.any()
+        return {
+            "all": True,
+            "simplex": simplex,
+            "paths": path,
+            "fixed": path and is_kept,
+            "mixtures": simplex and is_kept,
+        }[kind]
+
+    @property
+    def mixture(self) -> dict[int, Fraction]:
+        """By expert, the masses of the first round that has any."""
+        row = self._cells[int((self._norms != 0).argmax())].tolist()
+        return {j: self.mass.value(mass) for j, mass in zip(self.experts, row, strict=True) if mass}
 
 
 def columns_named(names: Sequence[str], experts: Sequence[str], owner: str) -> list[int]:

@@ -5,7 +5,7 @@ absolute value, a maximum or a comparison, and can get it wrong. So every formul
 `applied`, which hides irrational constants from those operations, and takes signs from Arb.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from fractions import Fraction
 from functools import lru_cache, reduce
 from typing import Any
@@ -19,6 +19,7 @@ from regretlab.reference.arithmetic.number_systems import BALLS
 from regretlab.reference.arithmetic.precision import working_precision
 from regretlab.reference.errors import InputError
 from regretlab.reference.formulas.evaluation import OPERATIONS, Values, extended_value, is_infinite, lift
+from regretlab.reference.formulas.statistics import Named
 from regretlab.reference.symbols import Held, h, symbol
 
 _RISING_BITS = (64, 512, 8192)
@@ -83,6 +84,8 @@ def substitute(formula: sympy.Basic, values: Values) -> Any:
     if formula.is_Relational:
         left, right = rebuilt(*formula.args)
         return comparison(left, formula.rel_op, right)
+    if isinstance(formula, Named):
+        return formula.func(*rebuilt(*formula.args))
     if isinstance(formula, Held):
         return substitute(formula.args[0], values)
     if isinstance(formula, sympy.Sum):
@@ -94,6 +97,12 @@ def substitute(formula: sympy.Basic, values: Values) -> Any:
     if formula.func not in OPERATIONS and formula.func is not h:
         raise InputError(f"{formula} cannot be evaluated")
     return applied(formula.func, *rebuilt(*formula.args))
+
+
+def replaced(formula: sympy.Basic, parts: Mapping[sympy.Basic, sympy.Expr]) -> Any:
+    """With these parts exchanged, and nothing simplified."""
+    with sympy.evaluate(False):
+        return formula.xreplace(parts)
 
 
 def sign(constant: sympy.Expr) -> int | None:

@@ -8,11 +8,12 @@ import numpy as np
 import sympy
 from flint import arb
 
+from regretlab.reference.arithmetic.mixed import non_negative
 from regretlab.reference.arithmetic.number_systems import BALLS
 from regretlab.reference.arithmetic.precision import PrecisionLostError
 from regretlab.reference.errors import UndefinedError
 from regretlab.reference.formulas.evaluation import ROUNDS, Evaluation, Values, is_infinite
-from regretlab.reference.symbols import Held, letters_of
+from regretlab.reference.symbols import Held, letters_of, log1p
 
 
 def defined_value(formula: sympy.Expr, values: Values) -> Any:
@@ -23,8 +24,9 @@ def defined_value(formula: sympy.Expr, values: Values) -> Any:
 class DefinedEvaluation(Evaluation):
     def operate(self, node: sympy.Expr, parts: list[Any]) -> Any:
         parts = [Fraction(0) if isinstance(part, arb) and part.is_zero() else part for part in parts]
-        if node.func is sympy.log:
-            _require_domain(node, parts[0], may_be_negative=False, may_vanish=False)
+        if node.func in (sympy.log, sympy.loggamma, log1p):
+            argument = parts[0] + 1 if node.func is log1p else parts[0]
+            _require_domain(node, argument, may_be_negative=False, may_vanish=False)
         elif node.is_Pow:
             is_whole = isinstance(parts[1], Fraction) and parts[1].denominator == 1
             _require_domain(node, parts[0], may_be_negative=is_whole, may_vanish=not np.any(parts[1] < 0))
@@ -33,6 +35,9 @@ class DefinedEvaluation(Evaluation):
         value = super().operate(node, parts)
         if is_infinite(value) and math.isnan(value):
             raise UndefinedError(f"{node} has no value")
+        if isinstance(value, arb) and not value >= 0 and (node.is_Add or node.is_Mul or node.is_Pow):
+            # Rounding widens a ball that begins at 0, and its root would then have no value.
+            return non_negative(value) if all(part >= 0 for part in parts) else value
         return value
 
     def summed(self, term: sympy.Expr, rounds: Any) -> Any:

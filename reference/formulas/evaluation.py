@@ -16,9 +16,11 @@ import sympy
 from regretlab.reference import limits
 from regretlab.reference.arithmetic.operations import Operations, Value
 from regretlab.reference.errors import InputError, UndefinedError
-from regretlab.reference.symbols import Held, h
+from regretlab.reference.formulas.statistics import Statistic
+from regretlab.reference.symbols import Held, expm1, h, log1p
 
 # By symbol name. A sequence x[0..T] stands under "x[]", and the rounds that t runs over under ROUNDS.
+# Statistics are taken by a function that stands under their `letter`.
 Values = Mapping[str, Any]
 ROUNDS = "<rounds>"
 
@@ -61,7 +63,11 @@ class Evaluation:
             sequence, rounds = self._look_up(f"{node.base.name}[]"), self._round(node.indices[0])
             if np.min(rounds) < 0 or np.max(rounds) >= len(sequence):
                 raise UndefinedError(f"{node} is outside the rounds 0 to T")
+            if np.ndim(sequence) > 1:
+                raise UndefinedError(f"{node} has a value for each expert, so it must stand inside sum(...)")
             return sequence[rounds]
+        if isinstance(node, Statistic):
+            return self._look_up(node.letter)(node)
         if node.is_Symbol:
             value = self._look_up(node.name)
             return Fraction(value) if isinstance(value, int) else value
@@ -106,7 +112,7 @@ class Evaluation:
         if not pieces:
             return math.nan
         (branch, condition), rest = pieces[0].args, pieces[1:]
-        truth = self._truth(condition)
+        truth = self.truth(condition)
         if np.all(truth == 1):
             return self.of(branch)
         if np.all(truth == 0):
@@ -114,7 +120,7 @@ class Evaluation:
         either = self.of(branch), self._pieces(rest)
         return self.ops.where(truth, *map(self._lift, either))
 
-    def _truth(self, condition: Any) -> Any:
+    def truth(self, condition: Any) -> Any:
         """1 where it holds and 0 where it does not. A ball around both stands for "unknown"."""
         if condition in (sympy.true, sympy.false):
             return Fraction(bool(condition))
@@ -122,7 +128,7 @@ class Evaluation:
             sign = self._signum(self._add(self.of(condition.lhs), -self.of(condition.rhs)))
             below, at, above = (bool(sympy.Rel(each, 0, condition.rel_op)) for each in (-1, 0, 1))
             return self._by_sign(sign, Fraction(below), Fraction(at), Fraction(above))
-        truths = [self._truth(part) for part in condition.args]
+        truths = [self.truth(part) for part in condition.args]
         if isinstance(condition, sympy.Not):
             return 1 - truths[0]
         return self._least(*truths) if isinstance(condition, sympy.And) else self._largest(*truths)
@@ -183,6 +189,17 @@ class Evaluation:
             return Fraction(0) if x else -math.inf
         return self.ops.log(self._lift(x))
 
+    def _expm1(self, x: Any) -> Any:
+        is_plain = is_infinite(x) or (isinstance(x, Fraction) and not x)
+        return self._exp(x) - 1 if is_plain else self.ops.expm1(self._lift(x))
+
+    def _log1p(self, x: Any) -> Any:
+        is_plain = is_infinite(x) or isinstance(x, Fraction)
+        return self._log(1 + x) if is_plain else self.ops.log1p(x)
+
+    def _loggamma(self, x: Any) -> Any:
+        return math.nan if is_infinite(x) else self.ops.loggamma(self._lift(x))
+
     def _abs(self, x: Any) -> Any:
         return abs(x) if isinstance(x, Fraction) or is_infinite(x) else self.ops.abs(x)
 
@@ -223,6 +240,9 @@ OPERATIONS: dict[Any, Any] = {
     sympy.Pow: Evaluation._power,
     sympy.exp: Evaluation._exp,
     sympy.log: Evaluation._log,
+    expm1: Evaluation._expm1,
+    log1p: Evaluation._log1p,
+    sympy.loggamma: Evaluation._loggamma,
     sympy.Abs: Evaluation._abs,
     sympy.sign: Evaluation._signum,
     sympy.Heaviside: Evaluation._step,

@@ -17,10 +17,21 @@ from regretlab.reference.arithmetic.precision import PrecisionLostError
 from regretlab.reference.errors import UndefinedError
 from regretlab.reference.formulas.definedness import DefinedEvaluation
 from regretlab.reference.formulas.evaluation import OPERATIONS, Values, is_infinite
-from regretlab.reference.symbols import Held, h, letters_of
+from regretlab.reference.symbols import Held, expm1, h, letters_of, log1p
 
 # These never fall when an argument rises.
-_RISING = (sympy.Add, sympy.Max, sympy.Min, sympy.exp, sympy.log, sympy.floor, sympy.ceiling, Held)
+_RISING = (
+    sympy.Add,
+    sympy.Max,
+    sympy.Min,
+    sympy.exp,
+    sympy.log,
+    sympy.floor,
+    sympy.ceiling,
+    Held,
+    expm1,
+    log1p,
+)
 _STEPS = (sympy.sign, sympy.Heaviside)
 
 
@@ -35,6 +46,10 @@ def value_range(formula: sympy.Expr, values: Values, ranges: Mapping[str, Interv
         return _Ranges(values, ranges).of(formula)
     except (UndefinedError, PrecisionLostError):
         return Interval(-math.inf, math.inf)
+
+
+def hull(values: list[Any]) -> Interval:
+    return _Ranges({}, {})._hull(values)
 
 
 def may_hold(condition: sympy.Rel, values: Values, ranges: Mapping[str, Interval]) -> bool:

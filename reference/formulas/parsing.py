@@ -12,8 +12,9 @@ import sympy
 from regretlab.reference import limits
 from regretlab.reference.arithmetic.exact import ratio
 from regretlab.reference.errors import InputError
+from regretlab.reference.formulas import statistics
 from regretlab.reference.formulas.algebra import applied, comparison, substitute
-from regretlab.reference.symbols import h, symbol
+from regretlab.reference.symbols import expm1, h, log1p, symbol
 
 _DEEPEST = 40
 CONSTANTS = {"e": sympy.E, "E": sympy.E, "pi": sympy.pi}
@@ -21,6 +22,9 @@ _FUNCTIONS: dict[str, Callable[..., sympy.Expr]] = {
     "sqrt": lambda x: applied(sympy.Pow, x, sympy.S.Half),
     "exp": lambda x: applied(sympy.exp, x),
     "log": lambda x: applied(sympy.log, x),
+    "expm1": lambda x: applied(expm1, x),
+    "log1p": lambda x: applied(log1p, x),
+    "loggamma": lambda x: applied(sympy.loggamma, x),
     "log2": lambda x: applied(sympy.log, x) / sympy.log(2),
     "abs": lambda x: applied(sympy.Abs, x),
     "floor": lambda x: applied(sympy.floor, x),
@@ -69,6 +73,8 @@ class _Parser:
     def __init__(self, text: str, names: Collection[str]) -> None:
         limits.require_within(len(text), limits.FORMULA_LENGTH, "the length of a formula")
         self.text, self.names = text, names
+        # Only a claim has KL among its letters, and only a claim may speak of the run.
+        self.is_of_run = "KL" in names
         self.source = " ".join(text.replace("^", "**").split())
 
     def formula(self) -> sympy.Expr:
@@ -112,6 +118,23 @@ class _Parser:
                 return symbol(name)
             case ast.Name(id=name) if name in CONSTANTS:
                 return CONSTANTS[name]
+            case ast.Name(id=name) if self.is_of_run and name in statistics.SHORTHANDS:
+                return statistics.SHORTHANDS[name]
+            case ast.Name(id=name) if self.is_of_run and name in statistics.CELL_LETTERS:
+                raise InputError(
+                    f"{name} belongs to one round, so it must stand inside sum(...) or peak(...)"
+                )
+            case ast.Call(ast.Name(id=name), [argument], []) if (
+                self.is_of_run and name in statistics.FUNCTIONS
+            ):
+                outside, self.names = (
+                    self.names,
+                    tuple(dict.fromkeys((*self.names, *statistics.CELL_LETTERS))),
+                )
+                inside, self.names = self._build(argument, depth + 1), outside
+                return statistics.FUNCTIONS[name](inside)
+            case ast.Subscript(ast.Name(id=name), index) if self.is_of_run:
+                return sympy.IndexedBase(name, real=True)[self._build(index, depth + 1)]
             case ast.Name(id=name):
                 known = f"it may use {', '.join(self.names)}" if self.names else "a number is expected"
                 raise InputError(f"{name} is unknown; {known}")
@@ -127,4 +150,6 @@ class _Parser:
         raise InputError(
             f"{ast.get_source_segment(self.source, node)!r} is not allowed; "
             "use numbers, + - * / ** and sqrt, exp, log, abs, max, min, floor, ceil, h"
+            + f"; and, on one argument, {', '.join(statistics.FUNCTIONS)}"
+            * self.is_of_run
         )

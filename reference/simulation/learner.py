@@ -46,6 +46,8 @@ class Learner:
     """It is about to play round `t` with `weights`. This one gives the algorithm the system's own numbers."""
 
     weights: Scaled
+    # Those of the last round, if its losses depended on the weights.
+    charges: Charges | None = None
 
     def __init__(self, algorithm: Algorithm, numbers: Numbers, rounds: int, experts: int) -> None:
         self.algorithm, self.numbers, self.rounds, self.t = algorithm, numbers, rounds, 1
@@ -106,7 +108,12 @@ class Learner:
         return int(sum(self.weights.entries, arb(0)).rel_accuracy_bits())
 
     def statistics(self) -> Mapping[str, Any]:
+        """A guarded learner gives fractions where it has them."""
         return self.methods.statistics(self.ops, self.state)
+
+    def exact_weights(self) -> list[Any] | None:
+        """The same of its weights, if it is guarded."""
+        return None
 
     def schedules(self) -> Mapping[str, Array]:
         return self.sequences
@@ -130,6 +137,12 @@ class GuardedLearner(Learner):
 
     def _start(self, prior: tuple[Fraction, ...]) -> None:
         self.prior, self._least_bits = self.ops.number(np.array(prior)), math.inf
+        # By symmetry it plays the prior until a round tells the experts apart. Balls could not show that.
+        algorithm = self.algorithm
+        is_symmetric = algorithm.is_proved("merges_copies") or (
+            algorithm.is_proved("ignores_order") and algorithm.is_uniform
+        )
+        self._plays_prior = is_symmetric and not algorithm.lists_by_expert()
         self.state = self.earlier_state = self._next_state("init", self.prior.copy())
         self.play()
 
@@ -145,10 +158,11 @@ class GuardedLearner(Learner):
         """`loss` may be a function from this learner to its `Charges`."""
         with np.errstate(all="ignore"):
             self.charges, self.earlier_state = loss(self) if callable(loss) else None, self.state
+        loss = self.charges.losses if self.charges else loss
+        self._plays_prior = self._plays_prior and all(each.value == loss[0].value for each in loss)
         if self.charges and takes_regrets(self.algorithm, self.charges.is_linear):
             self.state = self._next_state("learn", self._lent_state(), self.charges.regrets.copy())
         else:
-            loss = self.charges.losses if self.charges else loss
             self.state = self._next_state("update", self._lent_state(), self.played, loss.copy())
         self.ops.round = self.t = self.t + 1
 
@@ -158,7 +172,7 @@ class GuardedLearner(Learner):
         self.played = self._normalised(
             self._call(lambda ops: ops.number(np.asarray(weights, object)).tolist()), self.prior
         )
-        one = self.numbers.one
+        self.played, one = self.prior.copy() if self._plays_prior else self.played, self.numbers.one
         self.weights = Scaled([*map(self.ops.inexact, self.played.tolist())], one, one)
         if self.ops.first_tie:  # it can spoil one round, and leave no trace in the next
             self._least_bits = min(self._least_bits, self._bits())
@@ -261,7 +275,27 @@ class GuardedLearner(Learner):
         return self.ops.inexact(value) if isinstance(value, Real) else value
 
     def statistics(self) -> Mapping[str, Any]:
-        return map_state(self._unguarded, super().statistics()) if self._is_understood else {}
+        if not (self._is_understood or "statistics" in self.algorithm.overridden):
+            return {}
+        found = self._call(self.methods.statistics, self.state)
+        if not isinstance(found, Mapping) or any(
+            np.shape(each) not in ((), self.prior.shape) for each in found.values()
+        ):
+            raise InputError(
+                f"{self.algorithm.label}.statistics must return a dict of numbers and vectors by name"
+            )
+        return {name: self.bare(each) for name, each in found.items()}
+
+    def bare(self, value: Any) -> Any:
+        """A number or vector without its guard: fractions, and numbers of the system."""
+        if isinstance(value, np.ndarray):
+            return np.fromiter(map(self.bare, value.tolist()), object)
+        value = value if isinstance(value, Real) else self._call(GuardedNumbers.number, value)
+        return arb.nan() if isinstance(value, NotFinite) else value.value
+
+    def exact_weights(self) -> list[Any] | None:
+        pairs = zip(self.played.tolist(), self.weights.entries, strict=True)
+        return [weight.value if type(weight.value) is fmpq else entry for weight, entry in pairs]
 
     def schedules(self) -> Mapping[str, Array]:
         return map_state(self._unguarded, self.sequences)  # type: ignore[no-any-return]
@@ -283,8 +317,10 @@ def require_size(algorithm: Algorithm, rounds: int, experts: int) -> None:
 def require_losses(algorithm: Algorithm, numerators: Array, denominator: int) -> None:
     if algorithm.needs_unit_losses and (numerators.min() < 0 or numerators.max() > denominator):
         raise InputError(f"this {algorithm.label} needs losses in [0, 1]")
-    if algorithm.needs_unit_range and (is_wide := np.ptp(numerators, axis=1) > denominator).any():
-        widest = Fraction(int(np.ptp(numerators[is_wide.argmax()])), denominator)
+    if (
+        algorithm.needs_unit_range
+        and (widest := Fraction(int(np.ptp(numerators, axis=1).max()), denominator)) > 1
+    ):
         raise InputError(
             f"{algorithm.label} needs each round's losses to lie within 1 of each other, "
             f"but some are {float(min(widest, Fraction(10**300))):.6g} apart; rescale them"

@@ -8,9 +8,12 @@ from operator import mul
 from typing import Any
 
 import numpy as np
+from flint import fmpq
 
-from regretlab.reference.arithmetic.number_systems import BALLS, Numbers
+from regretlab.reference.arithmetic.number_systems import BALLS, RATIONALS, Numbers
 from regretlab.reference.arithmetic.precision import rounds_states
+from regretlab.reference.errors import InputError
+from regretlab.reference.formulas.evaluation import evaluate
 from regretlab.reference.problems.shapes import Array, NumberArray
 from regretlab.reference.problems.table import Table
 from regretlab.reference.protocol.algorithm import Algorithm
@@ -48,6 +51,12 @@ class Trace:
     # For drawing: the weights, at any scale, of round 1 and of every `sampling` rounds after it.
     sampled_weights: Sequence[list[Any]] = ()
     sampling: int = 1
+    # The rest holds fractions wherever those are known. The statistics, for rounds 0 to T, and the weights if kept.
+    published: Mapping[str, NumberArray] = field(default_factory=dict)
+    exact_weights: NumberArray | None = None
+    # With the weights, for a `FedTable`: the losses before they were rounded, and p.l - l if that came with them.
+    true_losses: NumberArray | None = None
+    true_regrets: NumberArray | None = None
 
     @property
     def normalisers(self) -> NumberArray:
@@ -71,6 +80,8 @@ def trace(
     kept, kept_pre_weights, excess_losses, statistics, asked = [], [], [], [learner.statistics()], {}
     stride, denominator = max(1, _CELLS_AT_ONCE // losses.experts), numbers.number(losses.denominator)
 
+    exact: list[Any] = []
+    charges: list[Any] = []
     sampled, sampling = [], -(-losses.rounds // max(_SAMPLED_CELLS // losses.experts, _SAMPLED_ROUNDS))
 
     def note() -> None:
@@ -90,7 +101,11 @@ def trace(
             p = learner.weights
             played.append(p.entries)
             excess_losses.append(sum(map(mul, p.entries, excess)) / (p.known_total * denominator))
+            if keep_weights:
+                exact.append(learner.exact_weights())
             learner.learn(loss)
+            if keep_weights and learner.charges:
+                charges.append(learner.charges)
             if keep_statistics:
                 statistics.append(learner.statistics())
         if numbers is BALLS and not learner.has_bits(needed_bits):
@@ -103,23 +118,60 @@ def trace(
         progress.report("Running", rounds.stop, losses.rounds)
     note()
     last = learner.weights.entries
-    by_round = {
-        name: np.fromiter((each[name] for each in statistics), object)
-        for name in statistics[0]
-        if keep_statistics
-    }
+    published = {name: _by_round(name, statistics, algorithm) for name in statistics[0] if keep_statistics}
     suffered = np.fromiter(excess_losses, object)
+    lifted = np.frompyfunc(lambda x: numbers.rational(int(x.p), int(x.q)) if type(x) is fmpq else x, 1, 1)
+    by_round = {
+        name: each if each.ndim > 1 or algorithm.is_branch_free else lifted(each)
+        for name, each in published.items()
+    }
+    if "N" in by_round and algorithm.updates_exponentially and "eta" in algorithm.parameters():
+        published |= (of_rate := _of_constant_rate(algorithm, numbers, by_round["N"], suffered, losses))
+        by_round |= of_rate
+    weights = _normalised([*kept, last]) if keep_weights else None
+    if isinstance(learner, GuardedLearner):
+        true_losses, true_regrets = (
+            np.array([learner.bare(each[part]) for each in charges]) if charges else None for part in (0, 1)
+        )
+        exact_weights = _table([*exact, learner.exact_weights()]) if keep_weights else None
+    else:
+        true_losses, true_regrets, exact_weights = None, None, weights
     return Trace(
         losses.blurred(suffered) if isinstance(losses, FedTable) and numbers is BALLS else suffered,
         _normalised([last])[0],
         {**learner.schedules(), **by_round},
         learner.measured(),
-        _normalised([*kept, last]) if keep_weights else None,
+        weights,
         _normalised(kept_pre_weights) if kept_pre_weights and kept_pre_weights[0] else None,
         asked,
         sampled,
         sampling,
+        published,
+        exact_weights,
+        true_losses,
+        true_regrets if charges and charges[0].is_linear else None,
     )
+
+
+def _by_round(name: str, statistics: list[Mapping[str, Any]], algorithm: Algorithm) -> Array:
+    """A vector may begin as one number."""
+    if any(name not in each for each in statistics):
+        raise InputError(f"{algorithm.label}.statistics must return {name} in every round")
+    values = [each[name] for each in statistics]
+    if not isinstance(values[-1], np.ndarray):
+        return np.fromiter(values, object)
+    return _table([each if isinstance(each, np.ndarray) else [each] * len(values[-1]) for each in values])
+
+
+def _of_constant_rate(
+    algorithm: Algorithm, numbers: Numbers, normalisers: Array, suffered: Array, losses: Table
+) -> dict[str, Array]:
+    """The rate in each round, and the mixability gap: the learner's loss less -ln(N_t)/eta."""
+    eta = evaluate(algorithm.parameters()["eta"], {}, numbers)
+    if numbers is RATIONALS:
+        return {}
+    gaps = np.where(losses.excess.any(axis=1), suffered + numbers.log(normalisers[1:]) / eta, numbers.zero)
+    return {"eta": np.full(len(normalisers), eta), "gap": np.append(numbers.zero, gaps)}
 
 
 def _table(rows: list[Any]) -> Array:

@@ -18,5 +18,5 @@ def listed(items: Sequence[str], most: int = 12) -> str:
     return f"{', '.join(items[: most - 1])}, ... {len(items) - most} more ..., {items[-1]}"
 
 
-def joined(items: Sequence[str]) -> str:
-    return " and ".join(filter(None, (", ".join(items[:-1]), items[-1])))
+def joined(items: Sequence[str], word: str = "and") -> str:
+    return f" {word} ".join(filter(None, (", ".join(items[:-1]), items[-1])))

@@ -5,7 +5,9 @@ from dataclasses import replace
 from sympy import log
 
 from regretlab.reference.claims import Bound, Status
-from regretlab.reference.symbols import K, U, alpha, d, delta, eta, m, u1
+from regretlab.reference.claims.telescoping import TelescopingBound
+from regretlab.reference.formulas.statistics import published, summed
+from regretlab.reference.symbols import K, U, alpha, d, delta, eta, m, s, t, u1
 
 BRACKET = u1 * log(d) + m * log(d / alpha) + K * log(1 / (1 - alpha))
 
@@ -35,4 +37,24 @@ THEOREM_2_EXP_CONCAVE = replace(
     status=Status.DERIVED,
     losses=(None, None),
     exp_concave=True,
+)
+
+THEOREM_2_RANGE = replace(
+    THEOREM_2,
+    id="theorem-2-range",
+    bound=BRACKET / eta + eta * summed(s**2) / 8,
+    status=Status.DERIVED,
+    losses=(None, None),
+    note="Hoeffding's lemma is applied to each round's own range.",
+)
+
+THEOREM_2_GAP = TelescopingBound(
+    "theorem-2-gap",
+    BRACKET / eta + summed(published("gap")[0][t]),
+    source="Theorem 2",
+    status=Status.DERIVED,
+    losses=(None, None),
+    algorithms=THEOREM_2.algorithms,
+    any_prior=True,
+    note="gap[t] is the mixability gap lhat + ln(avg(exp(-eta l)))/eta, which Lemma 1 bounds by eta/8.",
 )

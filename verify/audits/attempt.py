@@ -10,7 +10,7 @@ import numpy as np
 from regretlab.reference.arithmetic.enclosure import Enclosure
 from regretlab.reference.arithmetic.number_systems import BALLS, RATIONALS, as_fraction
 from regretlab.reference.arithmetic.precision import bits_for, current_bits, rounds_states
-from regretlab.reference.claims import Bound, Evidence
+from regretlab.reference.claims import Evidence, RoundInequality
 from regretlab.reference.claims.evidence import Curvature
 from regretlab.reference.comparators.best_paths import BestPaths
 from regretlab.reference.errors import InputError
@@ -106,11 +106,11 @@ class AuditJob:
             losses,
             BALLS,
             keep_weights=needs_weights or self.log is not None or problem.delay > 1,
-            keep_pre_weights=needs_weights,
-            # The one statistic of Algorithm 1 is the normaliser, which no bound on regret can name.
-            keep_statistics=not (
-                algorithm.updates_exponentially and all(isinstance(each, Bound) for each in claims)
+            keep_pre_weights=any(
+                isinstance(each, RoundInequality) and each.needs_weights(algorithm) for each in claims
             ),
+            keep_statistics=not algorithm.updates_exponentially
+            or any(each.speaks_of(algorithm) and each.needs_statistics for each in claims),
             needed_bits=bits_for(self.question.digits),
             observe=None if problem.is_plain or self.log or problem.delay > 1 else score,
         )
@@ -146,6 +146,8 @@ class AuditJob:
         weight that the algorithm gives it, and the log divides the rest.
         """
         problem, evidence = self.problem, replace(evidence, is_logged=True)
+        if problem.cells.missing is None and not problem.has_blocks:
+            evidence = replace(evidence, logged_weights=normalised(played))
         if problem.cells.missing is None or problem.gradient or problem.loss == LINEAR:
             return replace(evidence, charged=self._linear_losses(played))
         assert evidence.trace.weights is not None

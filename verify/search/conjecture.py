@@ -7,6 +7,7 @@ from typing import Any
 import sympy
 
 from regretlab.reference.claims import Bound, Claim, Status
+from regretlab.reference.claims.bound import usual_class
 from regretlab.reference.claims.notation import LETTERS, TOTALS, as_conditions, in_words
 from regretlab.reference.errors import InputError
 from regretlab.reference.formulas import parsing
@@ -53,17 +54,18 @@ def narrowed(
         if on_comparator:
             raise InputError(f"{claim.id} takes no condition on the comparator, such as {on_comparator[0]}")
         return replace(claim, **changes)
-    counts_switches = "k" in letters_of(claim.bound, *changes["conditions"], *changes["tuning"].values())
-    changes["against"] = _class(claim, comparators, counts_switches)
+    changes["against"] = _class(
+        claim, comparators, letters_of(claim.bound, *changes["conditions"], *changes["tuning"].values())
+    )
     if changes["against"] != claim.against and claim.status != Status.CONJECTURE:
         # It is another statement, and refuting it says nothing about the theorem.
         changes |= {"id": f"{claim.id}-against-{changes['against']}", "status": Status.CONJECTURE}
     return replace(claim, **changes)
 
 
-def _class(claim: Bound, comparators: str | None, counts_switches: bool) -> str:
+def _class(claim: Bound, comparators: str | None, letters: frozenset[str]) -> str:
     if comparators is None:
-        return "paths" if counts_switches and claim.against == "all" else str(claim.against)
-    if counts_switches and comparators in ("all", "simplex"):
+        return usual_class(letters) if claim.against == "all" else str(claim.against)
+    if "k" in letters and comparators in ("all", "simplex"):
         raise InputError(f"k counts the switches of a path, so comparators must be paths, not {comparators}")
     return comparators

@@ -193,7 +193,7 @@ def _bound(claim: Claim, values: dict[str, Array]) -> Array:
         np.broadcast_to(value_of(prices.first, values), (len(values["t"]), len(values["U"])))[0]
         * values["u1"]
     )
-    once, per_loss, constant = (value_of(price, values) for price in prices[3:])
+    once, per_loss, constant = (value_of(price, values) for price in prices[3:6])
     later = charged(prices.enter, values["entering by round"]) + charged(
         prices.stay, values["staying by round"]
     )
