@@ -45,13 +45,14 @@ class StatementOptions:
         str | None,
         option(
             "Statement",
-            "A bound on regret, in d, T, the parameters, u1, m, U, K, L, n, Z, C, m0, U0, L0 and k.",
+            "A bound on regret, in d, T, the parameters, u1, m, U, K, L, n, Z, C, m0, U0, L0 and k; "
+            "and in the data, by V, Var, KL, sum(...) and peak(...).",
             metavar="FORMULA",
         ),
     ] = None
     comparators: Annotated[
         Comparators | None,
-        option("Statement", "What it is claimed against. Default: all; paths if it uses k."),
+        option("Statement", "What it is claimed against. Default: all; paths if it uses k, mixtures if KL."),
     ] = None
     where: Annotated[
         list[str] | None,

@@ -38,6 +38,7 @@ if TYPE_CHECKING:
 
 # Boxes that are spent on finding the nearest mixture once the verdict is known, and on the verdict itself.
 _BOXES_FOR_WITNESS, _MOST_BOXES = 40, 3000
+_PLAIN_DIGITS = (1, 2, 3, 5, 8, 16)
 _UNDECIDED = (
     "it could be checked on each expert and on the mixtures that come nearest to breaking it, "
     "but not on every mixture"
@@ -105,9 +106,12 @@ class AgainstMixtures:
             return nearest
         nearest, lowest = self._search(form, nearest)
         holds = bool(lowest >= 0 or floor >= 0) or self._holds_as_rewritten()
-        if form.is_tight and not form.roots and not self.claim.limits and not is_infinite(nearest.slack):
-            exact = (lowest * BALLS.number(self.evidence.loss_range)).union(BALLS.number(nearest.slack))
-            nearest = nearest if nearest.slack < 0 and not exact < 0 else replace(nearest, slack=exact)
+        is_closed_form = form.is_tight and not form.roots and not self.claim.limits
+        if is_closed_form and nearest.sides and not nearest.slack < 0:
+            least_slack = lowest * BALLS.number(self.evidence.loss_range)
+            nearest = replace(nearest, slack=least_slack.union(BALLS.number(nearest.slack)))
+            if not holds:  # a tie, or nearly one, which more digits may settle
+                return replace(nearest, incomplete=self.shortlist.gap)
         return self._concluded(nearest, holds)
 
     def _concluded(self, nearest: Finding, holds: bool) -> Finding:
@@ -122,7 +126,7 @@ class AgainstMixtures:
 
     def _search(self, form: Form, nearest: Finding) -> tuple[Finding, arb]:
         """The nearest mixture that was found, and a lower bound on the form."""
-        order, best, best_masses = count(), None, None
+        order, best, best_q = count(), None, self.prior
 
         def entry(box: Box) -> tuple[Any, ...]:
             lowest, q = self._least(sum(map(_chord, form.roots, box), replace(form, roots=())))
@@ -131,10 +135,9 @@ class AgainstMixtures:
         heap = [entry(((-math.inf, math.inf),) * len(form.roots))]
         for number in range(_MOST_BOXES):
             _, _, lowest, q, box = heap[0]
-            masses = _rounded(q)
-            value = self._at(masses)
+            value = self._at(_rounded(q))
             if value is not None and (best is None or value.mid() < best.mid()):
-                best, best_masses = value, masses
+                best, best_q = value, q
             is_known = lowest >= 0 or nearest.slack < 0 or (best is not None and best < 0)
             if not box or (is_known and number >= _BOXES_FOR_WITNESS) or not lowest.is_finite():
                 break
@@ -144,10 +147,17 @@ class AgainstMixtures:
         rounds, prior = self.evidence.losses.rounds, self.evidence.algorithm.first_weights(len(self.prior))
         mixtures = [
             tuple((Stretch(j, 1, rounds), mass) for j, mass in enumerate(each) if mass)
-            for each in (best_masses, prior)
+            for each in (best is not None and self._plainest(best_q, best), prior)
             if each
         ]
         return least([nearest, *self.shortlist.try_each(mixtures)]), heap[0][2]
+
+    def _plainest(self, q: Array, slack: arb) -> list[Fraction]:
+        """A mixture that breaks the bound is given with as few digits as keep most of the violation."""
+        for digits in _PLAIN_DIGITS if slack < 0 else ():
+            if (value := self._at(masses := _rounded(q, digits))) is not None and value < 0.9 * slack:
+                return masses
+        return _rounded(q)
 
     def _at(self, masses: list[Fraction]) -> arb | None:
         """The slack of one mixture, if it has a finite one."""
@@ -291,10 +301,11 @@ def _halves(box: Box) -> list[Box]:
     """An unbounded interval is as wide as its end is near 0, so that no other interval waits for ever."""
 
     def width(ends: tuple[float, float]) -> float:
+        nearest = min(map(abs, ends))
         return (
             ends[1] - ends[0]
-            if math.isfinite(ends[1] - ends[0])
-            else 8 / (1 + min(*map(abs, ends), 1e9)) + 9 * (ends[0] == -ends[1])
+            if math.isfinite(ends[1] - ends[0]) or nearest == math.inf
+            else 8 / (1 + nearest)
         )
 
     place = max(range(len(box)), key=lambda index: width(box[index]))
@@ -311,10 +322,10 @@ def _halves(box: Box) -> list[Box]:
     return [(*box[:place], half, *box[place + 1 :]) for half in ((low, middle), (middle, high))]
 
 
-def _rounded(q: Array) -> list[Fraction]:
+def _rounded(q: Array, digits: int = 0) -> list[Fraction]:
     """Decimals that sum to 1."""
     unit, middles = (
-        10 ** (current_bits() // 3),
+        10 ** (digits or current_bits() // 3),
         np.array([each.mid() if each.is_finite() else arb(1) for each in q]),
     )
     masses = [max(int((each * unit).mid().floor().fmpz()), 0) for each in middles / middles.sum()]

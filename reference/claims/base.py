@@ -19,6 +19,7 @@ from regretlab.reference.formulas import parsing, statistics
 from regretlab.reference.formulas.algebra import comparison
 from regretlab.reference.protocol.algorithm import Algorithm
 from regretlab.reference.support.caching import cached_property
+from regretlab.reference.support.wording import joined
 from regretlab.reference.symbols import eta, letters_of, symbol
 
 _OF_THE_LEARNER = frozenset({"lhat", "r", "p", "p_next"})
@@ -63,6 +64,8 @@ class Claim:
     exp_concave: bool = field(default=False, kw_only=True)
     # For the catalogue's ties: the bound less the left side, rewritten so that its form shows its sign.
     rewritten: Any = field(default=None, kw_only=True, repr=False)
+    # Letters that stand for long parts of the formulas when the claim is shown.
+    abbreviations: Mapping[str, sympy.Expr] = field(default_factory=dict, kw_only=True, repr=False)
     note: str = field(default="", kw_only=True)
 
     def __post_init__(self) -> None:
@@ -297,10 +300,24 @@ class Claim:
             *self.hypotheses(),
         ]
 
+    def _abbreviated(self) -> list[tuple[sympy.Expr, sympy.Expr]]:
+        """Its two sides, and then each abbreviation that they use, with its meaning."""
+        lines = [(self.left, self.bound)]
+        for name, meaning in self.abbreviations.items():
+            exchange = {notation.as_formula(meaning): symbol(name)}
+            shorter = [(left.xreplace(exchange), right.xreplace(exchange)) for left, right in lines]
+            lines = lines if shorter == lines else [*shorter, (symbol(name), *exchange)]
+        return lines
+
     def __str__(self) -> str:
-        return f"{self.left} <= {self.bound}"
+        (left, bound), *meanings = self._abbreviated()
+        return ", where ".join(
+            filter(None, (f"{left} <= {bound}", joined([f"{x} = {y}" for x, y in meanings] or [""])))
+        )
 
     def latex(self) -> str:
-        return r" \leq ".join(
-            notation.typeset(side, self.is_within_round) for side in (self.left, self.bound)
+        (left, bound), *meanings = (
+            [notation.typeset(side, self.is_within_round or len(self.abbreviations) > 0) for side in line]
+            for line in self._abbreviated()
         )
+        return r",\quad ".join([rf"{left} \leq {bound}", *map(" = ".join, meanings)])

@@ -37,8 +37,8 @@ COIN_BETTING_STEP = ProofStep(
     lower=total(prior * W[t]),
     # Only the bets against an expert that then does well are lost.
     rewritten=total(prior * plus(-W[t - 1] * G[t - 1] / (t + horizon / 2)) * plus(r)),
-    source=f"{SOURCE}, Theorem 4",
-    status=Status.PRINTED,
+    source=f"{SOURCE}, proof of Corollary 6",
+    status=Status.DERIVED,
     algorithms=("coin-betting",),
     any_prior=True,
     note="W[t] is the expert's wealth, and G[t] the sum of its coins.",
@@ -56,6 +56,5 @@ COIN_BETTING_WEALTH_STEP = replace(
     + loggamma((_n + G[t]) / 2)
     + loggamma((_n - G[t]) / 2),
     rewritten=None,
-    source=f"{SOURCE}, Theorem 5",
     note="The wealth is at least the shifted Krichevsky-Trofimov potential.",
 )

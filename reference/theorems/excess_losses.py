@@ -56,7 +56,7 @@ ML_PROD_STEP = ProofStep(
     lower=total(prior * exp(growth[t])) / total(prior * exp(growth[t - 1])),
     rewritten=Rational(0),
     source=ML_PROD.source,
-    status=Status.PRINTED,
+    status=Status.DERIVED,
     algorithms=("ml-prod",),
     any_prior=True,
     note="An equality: the weights w_j = pi_j exp(growth[t]) keep their sum.",
@@ -89,7 +89,7 @@ ADAPT_ML_PROD_STEP = ProofStep(
     # x <= x^a + (a - 1)/e for a >= 1.
     rewritten=total(plus(_product + (etas[t - 1] / etas[t] - 1) / E - exp(log_w[t]))),
     source=ADAPT_ML_PROD_RATES.source,
-    status=Status.PRINTED,
+    status=Status.DERIVED,
     algorithms=("adapt-ml-prod",),
 )
 
@@ -108,7 +108,7 @@ ML_POLY_STEP = ProofStep(
     lower=total(_potential - plus(past(r)) ** 2 / _width),
     rewritten=total(plus((plus(past(r)) + r) ** 2 / _width - _potential)),
     source=ML_POLY.source,
-    status=Status.PRINTED,
+    status=Status.DERIVED,
     losses=REAL_LOSSES,
     algorithms=("ml-poly",),
 )

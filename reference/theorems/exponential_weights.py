@@ -53,6 +53,7 @@ HEDGE_VARIANCE = Bound(
     status=Status.DERIVED,
     losses=REAL_LOSSES,
     algorithms=("hedge",),
+    abbreviations={"S": S, "Var": Var},
     any_prior=True,
 )
 
@@ -94,7 +95,6 @@ BERNSTEIN_STEP = replace(
     bound=avg(r**2) / 2 + s * _gap / 3,
     lower=_gap * _tau,
     source=f"{SOURCE}, Lemma 4",
-    status=Status.PRINTED,
     note="temperature[t] is 1/eta_t, and the logarithm is eta_t times the mixability gap.",
 )
 _before = prior * exp(-behind(past(l)) / _tau)
@@ -104,7 +104,7 @@ MIX_LOSS_STEP = replace(
     bound=-_tau * log(total(_before * exp(-l / _tau)) / total(_before)),
     lower=-_tau * log(avg(exp(-l / _tau))),
     rewritten=Rational(0),
-    source=f"{SOURCE}, Lemma 1",
+    source=SOURCE,
     note="An equality: the mix loss is the rise in the soft minimum of the total losses, at the rate eta_t.",
 )
 

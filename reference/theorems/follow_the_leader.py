@@ -36,6 +36,7 @@ ftl_regret = summed(total(leads * behind(l)) / total(leads)) - best
 
 def _bound(name: str, algorithm: str, formula: Expr, place: str, **more: Any) -> Bound:
     usual: dict[str, Any] = {"status": Status.PRINTED, "against": "fixed", "losses": REAL_LOSSES}
+    usual["abbreviations"] = {"N": N, "B": best, "S": S, "Var": Var}
     return Bound(name, formula, source=f"{SOURCE}, {place}", algorithms=(algorithm,), **usual | more)
 
 
@@ -60,7 +61,7 @@ FTL_STEP = ProofStep(
     lower=gap[t],
     rewritten=changed[t] * plus(s - gap[t]),
     source=f"{SOURCE}, Lemma 10",
-    status=Status.PRINTED,
+    status=Status.DERIVED,
     losses=REAL_LOSSES,
     algorithms=("ftl",),
 )
@@ -75,7 +76,7 @@ ADAHEDGE_VARIANCE = _bound(
 ADAHEDGE_RANGE = _bound(
     "adahedge-range", "adahedge", sqrt(summed(s**2) * log(d)) + S * (2 + 4 * log(d) / 3), "Corollary 9"
 )
-_ABOUT_N = "The cases are N = S (Hi - L*)(L* - Lo)/(Hi - Lo), where Lo and Hi sum each round's least and largest loss."
+_ABOUT_N = "N is S (Hi - L*)(L* - Lo)/(Hi - Lo), where Lo and Hi sum each round's least and largest loss."
 ADAHEDGE = _bound(
     "adahedge", "adahedge", 2 * sqrt(N * log(d)) + S * (2 + 16 * log(d) / 3), "Theorem 8", note=_ABOUT_N
 )
@@ -102,7 +103,7 @@ FLIPFLOP_STEP = ProofStep(
     lower=so_far(r),
     rewritten=(1 - sign(Flop[t])) * behind(so_far(l)) + sign(Flop[t]) * (_allowed - so_far(r)),
     source=f"{SOURCE}, proof of Theorem 15",
-    status=Status.PRINTED,
+    status=Status.DERIVED,
     losses=REAL_LOSSES,
     algorithms=("flipflop",),
 )

@@ -106,10 +106,11 @@ ADANORMALHEDGE_STEP = ProofStep(
     lower=_rise,
     # The potential is convex in r on each side of 0, and meets its chord at -1, 0 and 1.
     rewritten=plus(_chord - _rise),
-    source="Luo and Schapire (2015), Lemma 5",
-    status=Status.PRINTED,
+    source="Luo and Schapire (2015), proof of Theorem 1",
+    status=Status.DERIVED,
     algorithms=("adanormalhedge",),
     any_prior=True,
+    abbreviations={"F": _before, "A": _earlier_A},
     note="The right side is w r + |r| y, where y is the left side of adanormalhedge-drift-step.",
 )
 ADANORMALHEDGE_DRIFT_STEP = replace(

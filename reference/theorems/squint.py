@@ -32,7 +32,7 @@ SQUINT_STEP = ProofStep(
     Rational(0),
     lower=total(_xi * r) / total(_xi),
     rewritten=Rational(0),
-    source="Koolen and van Erven (2015), Lemma 1",
+    source="Koolen and van Erven (2015), proof of Theorem 4",
     status=Status.DERIVED,
     losses=REAL_LOSSES,
     algorithms=("squint",),

@@ -11,16 +11,20 @@ from typing import Any
 import numpy as np
 import pytest
 import sympy
-from hypothesis import Phase, assume, example, given, settings, target
+from hypothesis import Phase, example, given, settings, target
 from hypothesis import strategies as st
 from support import ROOT
+from tight_games import TIGHT
 
 from regretlab import reference, verify
 from regretlab.reference import Budget, BudgetedBound, tune
 from regretlab.reference.algorithms import families
+from regretlab.reference.arithmetic.number_systems import BALLS
+from regretlab.reference.arithmetic.precision import working_precision
 from regretlab.reference.claims import Status
 from regretlab.reference.claims.discount_bound import DiscountBound
 from regretlab.reference.claims.window_bound import WindowBound
+from regretlab.reference.comparators.comparator import Comparator
 from regretlab.reference.comparators.discount import Discount
 from regretlab.reference.protocol.family import Family
 from regretlab.verify import strategies
@@ -91,6 +95,7 @@ def games(draw, claim):
             {},
         )
     losses = draw(strategies.losses(T, d, algorithm))
+    losses = losses.round() if claim.losses.kind == "binary" else losses
     game = as_forecasts(algorithm, losses) if claim.exp_concave else Game(algorithm, losses, options)
     if T * d <= 1000:
         game.options["comparator"] = draw(strategies.comparators(T, d))
@@ -99,6 +104,10 @@ def games(draw, claim):
 
 def tight_games(claim):
     """Long games in which the steps of the proofs are nearly equalities. Chance would rarely draw them."""
+    if claim.id in TIGHT:
+        losses, parameters = TIGHT[claim.id]
+        yield Game(Family.of(claim.algorithms[0], parameters), losses)
+        return
     kind, variant = next(forms(claim))
 
     def at(rate, alpha, **more):
@@ -129,10 +138,10 @@ def check(claim, **changes):
             game.algorithm, game.losses, claims=claim, digits=8, switches=0, **game.options
         ).claims
         verdicts.add(result.verdict)
-        assume(result.verdict != "not-applicable")
         assert result.verdict != "violated", f"{claim.id} is exceeded: {result.witness}"
         assert result.comparator is None or result.comparator.verdict != "violated", f"{claim.id} is exceeded"
-        assert result.verdict != "undecided" or result.slack.lo <= 0 <= result.slack.hi, result.reason
+        is_tie = claim.id not in TIGHT and result.slack and result.slack.lo <= 0 <= result.slack.hi
+        assert result.verdict != "undecided" or is_tie, result.reason
         target(nearness(result) or 0.0)
 
     for game in tight_games(claim):
@@ -143,7 +152,29 @@ def check(claim, **changes):
 
 @pytest.mark.parametrize("name", TRUE)
 def test_no_adversary_exceeds_the_claim(name):
-    check(CLAIMS[name])
+    check(CLAIMS[name], **{"max_examples": 8} if IS_QUICK and name in TIGHT else {})
+
+
+@pytest.mark.parametrize("name", [name for name in TRUE if CLAIMS[name].rewritten is not None])
+def test_a_rewritten_slack_is_the_slack(name):
+    claim, losses = CLAIMS[name], np.random.default_rng(0).random((12, 3))
+    losses = losses.round() if claim.losses.kind == "binary" else losses
+    for kind, _ in forms(claim):
+        run = verify.audit(Family.of(kind).sample(), losses, claims=claim).run.evidence
+        with working_precision(192):
+            if claim.is_within_round:
+                gaps = run.statistics.table(claim.bound - claim.left - claim.rewritten)
+                gaps = gaps[
+                    :, [each != 0 for each in run.trace.sequences.get("temperature", [1] * 13)[1:]]
+                ].flat
+            else:
+                other = replace(claim, bound=claim.rewritten)
+                pairs = (
+                    [each.sides(run, Comparator.of([j] * 12, run.losses)) for each in (claim, other)]
+                    for j in range(3)
+                )
+                gaps = [BALLS.number(sides.slack) - BALLS.number(again.right) for sides, again in pairs]
+            assert all(abs(gap) * 10**30 < 1 for gap in gaps)
 
 
 def weakenings():
@@ -158,10 +189,10 @@ def weakenings():
 
 
 def weakened(claim, term, factor):
-    parts = [
-        each for each in sympy.preorder_traversal(claim.bound) if str(each) == (term or str(claim.bound))
-    ]
-    return replace(claim, bound=claim.bound.xreplace({parts[0]: factor * parts[0]}))
+    sides = sympy.Tuple(claim.bound, claim.left)
+    part = next(each for each in sympy.preorder_traversal(sides) if str(each) == (term or str(claim.bound)))
+    side = "bound" if claim.bound.has(part) else "lower"
+    return replace(claim, **{side: getattr(claim, side).xreplace({part: factor * part})})
 
 
 @pytest.mark.parametrize("name", TRUE)

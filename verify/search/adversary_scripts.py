@@ -13,10 +13,13 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from sympy import Indexed
 
 from regretlab.reference.claims.discount_bound import DiscountBound
+from regretlab.reference.formulas.statistics import OF_RUN
 from regretlab.reference.problems.shapes import Array
 from regretlab.reference.protocol.parameters import Domain
+from regretlab.reference.symbols import letters_of
 from regretlab.verify.search.floats import shortfall, value_of
 from regretlab.verify.search.statement import Statement
 
@@ -96,9 +99,8 @@ def decode(statement: Statement, shape: Shape, genes: Genes) -> Batch:
         entries = np.maximum(values["k"] + on[0], 1)
         values |= _budgets(statement, genes, scale * entries, scale * np.maximum(on.sum(axis=0), 1))
     out_of_range = _add_parameters(statement, genes, values, live)
-    early = [
-        each for each in statement.claim.run_conditions if not {"Z", "C"} & set(map(str, each.free_symbols))
-    ]
+    early = [each for each in statement.claim.run_conditions if not {"Z", "C", OF_RUN} & letters_of(each)]
+    early = [each for each in early if all(str(part) in values for part in each.atoms(Indexed))]
     return Batch(genes, values, sizes, live, script, plan, scale, out_of_range + shortfall(early, values))
 
 

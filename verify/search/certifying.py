@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from regretlab.reference.claims import Bound, Verdict
+from regretlab.reference.claims.bound import WITHOUT_SWITCHES
 from regretlab.reference.claims.discount_bound import DiscountBound
 from regretlab.reference.comparators.budget import Budget
 from regretlab.reference.comparators.comparator import Comparator
@@ -107,7 +108,7 @@ def _exact(statement: Statement, case: Candidate) -> Counterexample:
         # A budget that the statement does not name limits nothing, and only has to keep m0 <= U0.
         entries = values.get("m0", values.get("U0", 1))
         asked["budget"] = Budget(entries, values.get("U0", entries), values.get("L0"))
-    if isinstance(claim, Bound) and not claim.finds_own_witness:
+    if isinstance(claim, Bound) and not claim.finds_own_witness and claim.against not in WITHOUT_SWITCHES:
         asked["comparator"] = comparator
     return Counterexample(claim, statement.algorithm(sizes | values), losses, **asked)
 

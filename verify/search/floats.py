@@ -27,10 +27,13 @@ class _Floats(FloatOperations):
         return super().number(max(-HUGE, min(value, HUGE)) if isinstance(value, Fraction) else value)
 
 
+FLOATS = _Floats()
+
+
 def value_of(formula: sympy.Expr, values: Values) -> Array:
     """An element of a sequence is looked up as it prints, such as "eta[t - 1]"."""
     with np.errstate(all="ignore"):
-        return np.asarray(extended_value(_flattened(formula), values, _Floats()), float)
+        return np.asarray(extended_value(_flattened(formula), values, FLOATS), float)
 
 
 @cache

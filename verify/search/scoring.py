@@ -1,5 +1,6 @@
 """A claim's two sides on a batch of runs, in floats, with a comparator chosen for each."""
 
+from functools import cache, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,11 +10,13 @@ from regretlab.reference.claims import Bound, BudgetedBound, Claim, RoundInequal
 from regretlab.reference.claims.discount_bound import DiscountBound
 from regretlab.reference.claims.linear_coefficients import Prices
 from regretlab.reference.claims.window_bound import WindowBound
+from regretlab.reference.formulas.statistics import OF_COMPARATOR, OF_RUN
 from regretlab.reference.problems.shapes import Array
 from regretlab.verify.search.adversary_scripts import Batch, first_round
 from regretlab.verify.search.floats import HUGE, is_finite, shortfall, value_of
 from regretlab.verify.search.playing import Games
 from regretlab.verify.search.statement import Statement
+from regretlab.verify.search.statistics import BatchStatistics, best_interval, fixed_mixtures
 from regretlab.verify.search.worst_comparators import FORBIDDEN, best_path, worst_on_off
 
 # Added to the size of the two sides, so that rounding errors around 0 <= 0 do not count.
@@ -55,12 +58,12 @@ def has_float_form(statement: Statement) -> bool:
     """Any other claim is scored by audits, far more slowly."""
     claim = statement.claim
     prices = _prices(statement.claim)
-    formulas = sympy.Tuple(*(prices or (claim.bound, claim.left)))
+    formulas = sympy.Tuple(*(prices or (claim.bound, claim.left)), *claim.conditions)
     sequences = {each.base.name for each in formulas.atoms(sympy.Indexed)}
     known = isinstance(claim, Bound | BudgetedBound | WindowBound | RoundInequality)
     return (
         known
-        and not claim.exp_concave
+        and not (claim.exp_concave or claim.is_within_round)
         and not formulas.has(sympy.Sum)
         and sequences <= {*statement.domains, *statement.derived}
     )
@@ -69,17 +72,39 @@ def has_float_form(statement: Statement) -> bool:
 def score(statement: Statement, halved: Claim, batch: Batch, run: Games) -> Scores:
     """`halved` is one of `slack_scale.halvings`."""
     values = batch.values | _measured(statement, batch, run)
-    learner = (run.weights * run.losses).sum(axis=1)
+    learner, statistics = (run.weights * run.losses).sum(axis=1), None
+    if statement.claim.letters & {OF_RUN, OF_COMPARATOR}:
+        statistics = BatchStatistics(batch, run, values)
+        values[OF_RUN] = cache(statistics.of_run)  # type: ignore[assignment]
     unmet = batch.shortfall + shortfall(statement.claim.run_conditions, values)
     if isinstance(statement.claim, RoundInequality):
         return _tightest_cell(statement, batch, run, values | {"lhat_t": learner[:, None]}, unmet)
-    gains = (learner[:, None] - run.losses) * batch.live[:, None]
-    u = _comparator(statement, halved, batch, run, gains, values)
-    u = u * _scale(statement, batch, _totals(u, run)) if statement.budgets else u * batch.scale
-    values |= _totals(u, run)
-    unmet = unmet + shortfall(statement.limits, values)
-    regret, bound = np.einsum("tgc,tgc->c", u, gains), _bound(statement.claim, values)
-    return Scores(regret, bound, unmet, u, values["U"], 2 * abs(bound - _bound(halved, values)))
+    gains, cells = (
+        (learner[:, None] - run.losses) * batch.live[:, None],
+        cache(statistics.cells) if statistics else None,
+    )
+
+    def scored(u: Array, divergence: Array) -> Scores:
+        u = u * _scale(statement, batch, _totals(u, run)) if statement.budgets else u * batch.scale
+        own: dict[str, Any] = (
+            values | _totals(u, run) | {"KL": divergence, "R": np.einsum("tgc,tgc->c", u, gains)}
+        )
+        own[OF_COMPARATOR] = cells and (lambda node: np.where(u > 0, u * cells(node), 0).sum(axis=(0, 1)))
+        left, bound = value_of(statement.claim.left, own) + 0 * own["U"], _bound(statement.claim, own)
+        missed = unmet + shortfall(statement.limits, own)
+        return Scores(left, bound, missed, u, own["U"], 2 * abs(bound - _bound(halved, own)))
+
+    claim = statement.claim
+    if not (isinstance(claim, Bound) and claim.is_statistical and claim.against != "intervals"):
+        by_cell = values | {OF_COMPARATOR: cells}
+        return scored(_comparator(statement, halved, batch, run, gains, by_cell), np.log(values["d"]))
+    mixtures = fixed_mixtures(batch, gains, claim.against == "mixtures")
+    return reduce(_nearer, (scored(q * batch.live[:, None], divergence) for q, divergence in mixtures))
+
+
+def _nearer(first: Scores, second: Scores) -> Scores:
+    keeps = first.margin >= second.margin
+    return Scores(*(np.where(keeps, *pair) for pair in zip(first, second, strict=True)))  # type: ignore[arg-type]
 
 
 def loss_price(statement: Statement, batch: Batch) -> Any:
@@ -100,7 +125,7 @@ def _measured(statement: Statement, batch: Batch, run: Games) -> dict[str, Array
 
 
 def _comparator(
-    statement: Statement, halved: Claim, batch: Batch, run: Games, gains: Array, values: dict[str, Array]
+    statement: Statement, halved: Claim, batch: Batch, run: Games, gains: Array, values: dict[str, Any]
 ) -> Array:
     """The programme's choice, the script's plan, or a blend of the two."""
     against, empty = statement.against, np.where(batch.sizes > 0, 0, HUGE)
@@ -109,6 +134,15 @@ def _comparator(
         return np.asarray(on * _is_largest((gains * on).sum(axis=0) - empty))
     enter, stay, per_loss = _asking_prices(statement, halved, batch, values)
     rewards = gains - per_loss * run.losses * batch.live[:, None] - empty
+    if (prices := _prices(statement.claim)) and prices.statistics != 0:
+        rewards = rewards - np.nan_to_num(value_of(prices.statistics, values))
+    if against == "intervals":
+        return (
+            best_interval(
+                np.where(batch.sizes > 0, rewards - np.minimum(stay, 2)[..., None, :], -2), batch.live
+            )
+            * 1.0
+        )
     if against == "all":
         allowed = batch.live & (values["t"] >= first_round(batch.genes))
         chosen = worst_on_off(rewards, *(np.where(allowed, each, FORBIDDEN) for each in (enter, stay)))
@@ -193,11 +227,11 @@ def _bound(claim: Claim, values: dict[str, Array]) -> Array:
         np.broadcast_to(value_of(prices.first, values), (len(values["t"]), len(values["U"])))[0]
         * values["u1"]
     )
-    once, per_loss, constant = (value_of(price, values) for price in prices[3:6])
+    once, per_loss, constant, statistics = (value_of(price, values) for price in prices[3:])
     later = charged(prices.enter, values["entering by round"]) + charged(
         prices.stay, values["staying by round"]
     )
-    return np.asarray(first + later + once * values["n"] + per_loss * values["L"] + constant)
+    return np.asarray(first + later + once * values["n"] + per_loss * values["L"] + constant + statistics)
 
 
 def _tightest_cell(

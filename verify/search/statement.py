@@ -214,6 +214,6 @@ class Statement:
             return
         known |= {name for name, value in self.tuning.items() if not value.has(t)} | self.derived.keys()
         known |= set(sample.measured_names())
-        known |= {each.name for each in COMPARATOR_TOTALS}
+        known |= {each.name for each in COMPARATOR_TOTALS} | {"KL"}
         if unknown := (self.letters & set(LETTERS)) - known:
             raise InputError(f"the statement uses {min(unknown)}, but {sample.name} has no such constant")
