@@ -192,7 +192,9 @@ class _Work:
         from regretlab.verify import audit
 
         try:
-            return audit(self.family, self.problem, **self.arguments)
+            result = audit(self.family, self.problem, **self.arguments)
+            _ = result.blend  # here, where the series are spread over the cores
+            return result
         except InputError as error:
             raise InputError(f"{self.title}: {error}" if self.title else str(error)) from None
 

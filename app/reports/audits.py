@@ -13,7 +13,9 @@ from regretlab.reports.canvas import Drawing, Panel, panels
 from regretlab.reports.pages import MOST_DRAWN, Line, Page, Section, page_of
 from regretlab.verify.audits.results import Audit
 from regretlab.verify.audits.summary import (
+    EXPERTS_HEADING,
     closest_of,
+    expert_rows,
     headline,
     not_applicable,
     regret_rows,
@@ -65,7 +67,11 @@ def _section(title: str, audit: Audit) -> Section:
         list(_verdicts(audit)),
         asides=not_applicable(audit),
         panels=list(audit_panels(audit).values()),
-        facts={"Setting": list(setting_rows(audit)), "Regret": list(regret_rows(audit))},
+        facts={
+            "Setting": list(setting_rows(audit)),
+            EXPERTS_HEADING: list(expert_rows(audit)),
+            "Regret": list(regret_rows(audit)),
+        },
     )
 
 

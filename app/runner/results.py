@@ -28,6 +28,25 @@ class Played:
 
 
 @dataclass(frozen=True)
+class ExpertLoss:
+    """Over the scored rows in which the expert was awake. None where it is not finite, or there is no row."""
+
+    rows: int
+    loss: float | None
+    mean_loss: float | None
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """The scored rows whose outcome is at most the combined forecast."""
+
+    level: float
+    share: float
+    rows: int
+    covered: int
+
+
+@dataclass(frozen=True)
 class Score:
     """Mean losses over the scored rows. The best expert's is over the rows in which it was awake."""
 
@@ -37,6 +56,9 @@ class Score:
     best_expert: str | None
     best_expert_mean_loss: float | None
     best_expert_rows: int
+    expert_losses: dict[str, ExpertLoss]
+    # Only under a pinball loss.
+    coverage: Coverage | None = None
 
 
 @dataclass(frozen=True)

@@ -104,7 +104,13 @@ class Runner:
             ):
                 whole[part.places] = np.concatenate(halves)[part.positions]
             outcomes[part.places], names[part.places] = part.numbers[part.positions, -1], part.name
-            totals = Totals.of(cells[part.places], outcomes[part.places], out.loss[part.places], self._loss)
+            totals = Totals.of(
+                cells[part.places],
+                outcomes[part.places],
+                out.prediction[part.places],
+                out.loss[part.places],
+                self._loss,
+            )
             self._totals[part.name] = (
                 self._totals[part.name] + totals if part.name in self._totals else totals
             )
@@ -222,8 +228,12 @@ class Runner:
             pending_rows=counts["pending"],
             empty_rows=counts["empty"],
             sleeping_cells=counts["sleeping"],
-            score=reduce(add, self._totals.values(), nothing).score(experts),
-            series={name: each.score(experts) for name, each in self._totals.items() if self.reading.by},
+            score=reduce(add, self._totals.values(), nothing).score(experts, self._charging),
+            series={
+                name: each.score(experts, self._charging)
+                for name, each in self._totals.items()
+                if self.reading.by
+            },
             wild_count=counts["wild"],
             wild_cells=self._wild,
             repeats={kind: Skipped(counts[kind], rows) for kind, rows in sorted(self._arrivals.items())},

@@ -10,7 +10,8 @@ from regretlab.runner.defaults import DEFAULTS
 from regretlab.runner.results import Score, Summary
 from regretlab.runner.tuning import Landscape
 from regretlab.runner.window import Arrival
-from regretlab.verify.audits.summary import parameters_of
+from regretlab.verify.audits.standings import Standing, standing_rows
+from regretlab.verify.audits.summary import EXPERTS_HEADING, coverage_in_words, parameters_of
 
 _MOST_SERIES = 10
 _ARRIVALS = {
@@ -44,7 +45,7 @@ def run_text(summary: Summary) -> str:
     lines = [title, *_aligned(_run_setting(summary))]
     if summary.score.scored_rows:
         own = ("combined", _number(summary.score.mean_loss))
-        lines += ["", "Mean loss", *_aligned([own, *_baselines(summary.score)])]
+        lines += ["", "Mean loss", *_aligned([own, *_baselines(summary.score)]), *_experts(summary.score)]
     if summary.series:
         shown = list(summary.series.items())[:_MOST_SERIES]
         lines += ["", f"By series ({len(shown)} of {len(summary.series):,})"]
@@ -72,7 +73,7 @@ def landscape_text(found: Landscape) -> str:
     for rival in found.rivals:
         parameters = parameters_of(rival.algorithm).removesuffix("none")
         compared.append((rival.source, f"{_number(rival.mean_loss):<14} {parameters}".rstrip()))
-    lines += ["", "Mean loss", *_aligned([*compared, *_baselines(found.score)])]
+    lines += ["", "Mean loss", *_aligned([*compared, *_baselines(found.score)]), *_experts(found.score)]
     if len(found.rivals) > 1 and found.best.has_tuning:
         lines += ["", f"The theorems' tunings use T and the range of the losses, S = {found.loss_range:.6g}."]
     if found.on_edge:
@@ -106,6 +107,8 @@ def _run_setting(summary: Summary) -> Iterator[Line]:
         f"{summary.empty_rows:,} empty; {count(summary.sleeping_cells, 'cell')} of sleeping experts"
     )
     yield "rows", counts
+    if coverage := summary.score.coverage:
+        yield "coverage", coverage_in_words(coverage.covered, coverage.rows, coverage.level)
 
 
 def _problem(result: Summary | Landscape) -> Iterator[Line]:
@@ -120,13 +123,21 @@ def _baselines(score: Score) -> Iterator[Line]:
     yield "best expert", f"{_number(score.best_expert_mean_loss):<14} {score.best_expert}{awake}"
 
 
+def _experts(score: Score) -> list[str]:
+    standings = (
+        Standing(name, each.mean_loss, _number(each.mean_loss), each.rows)
+        for name, each in score.expert_losses.items()
+    )
+    return ["", EXPERTS_HEADING, *_aligned(standing_rows(standings, score.scored_rows))]
+
+
 def _in_one_line(score: Score) -> str:
     if not score.scored_rows:
         return "no row scored"
     return (
         f"combined {_number(score.mean_loss)}, plain average {_number(score.average_mean_loss)}, "
         f"best expert {_number(score.best_expert_mean_loss)} ({score.best_expert})"
-    )
+    ) + (f", coverage {score.coverage.share:.2%}" if score.coverage else "")
 
 
 def _number(value: float | None) -> str:

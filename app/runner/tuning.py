@@ -211,9 +211,9 @@ class _Series:
 
     def score(self, algorithm: Algorithm) -> Score:
         rows, loss = self.rows, self.charging.functions(np)[0]
-        return Totals.of(rows.cells, rows.outcomes, self.run(algorithm).losses, loss).score(
-            rows.columns.experts
-        )
+        run = self.run(algorithm)
+        totals = Totals.of(rows.cells, rows.outcomes, run.predictions, run.losses, loss)
+        return totals.score(rows.columns.experts, self.charging)
 
 
 def _grid(family: Family, ranges: Array, rounds: int) -> dict[str, list[float]]:

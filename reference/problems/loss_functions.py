@@ -35,6 +35,8 @@ class Loss:
     faults: Faults | None = field(default=None, compare=False)
     # Whether it is known to be convex in x. An audit checks any other loss on its run.
     is_convex: bool = field(default=True, compare=False)
+    # The level of the quantile that minimises it, if it is a pinball loss.
+    level: sympy.Expr | None = field(default=None, compare=False)
 
     @cached_property
     def slope(self) -> sympy.Expr:
@@ -105,7 +107,7 @@ NAMED = {
 def pinball(level: Any) -> Loss:
     tau = OPEN_UNIT.check("the pinball level", level)
     loss = sympy.Max((1 - tau) * (x - y), tau * (y - x))
-    return Loss(f"pinball:{tau}", loss, subgradient=sympy.Heaviside(x - y, 0) - tau)
+    return Loss(f"pinball:{tau}", loss, subgradient=sympy.Heaviside(x - y, 0) - tau, level=tau)
 
 
 def loss_function(given: Any) -> Loss:

@@ -21,7 +21,7 @@ from regretlab.reference.simulation import runs
 from regretlab.reference.simulation.feedback import Feed
 from regretlab.reference.simulation.tracing import normalised, trace
 from regretlab.reference.support.caching import cached_property
-from regretlab.verify.audits import logs
+from regretlab.verify.audits import hindsight, logs
 from regretlab.verify.audits.departures import conformance
 from regretlab.verify.audits.question import AuditedRun, AuditQuestion
 from regretlab.verify.audits.regrets import Scorer, nonconvex_round, own_losses
@@ -52,7 +52,7 @@ class AuditJob:
 
     def attempt(self) -> tuple[Audit, bool]:
         problem, choice = self.problem, self.choice
-        evidence, excess_losses = self._run()
+        evidence, excess_losses, covering = self._run()
         scorer = Scorer(
             problem, evidence, excess_losses, self._exact_total, self.fed.discrepancy, self.question.digits
         )
@@ -85,19 +85,27 @@ class AuditJob:
             regrets,
             results,
             self._conformance(evidence),
+            coverage=hindsight.coverage(problem, np.concatenate(covering), self.question.digits)
+            if covering
+            else None,
             question=self.question,
             run=AuditedRun(replace(evidence), excess_losses),  # without what the evidence has cached
         )
         return result, result.certified and not any(each.wants_precision for each in results)
 
-    def _run(self) -> tuple[Evidence, Array]:
-        """The run as claims see it, and the learner's own loss by row."""
-        problem, algorithm, losses, own = self.problem, self.choice.algorithm, self.fed.by_round, []
-        prior = algorithm.first_weights(losses.experts)
+    def _run(self) -> tuple[Evidence, Array, list[Array]]:
+        """The run as claims see it; the learner's own loss by row; and which rows a quantile covers, in stretches."""
+        problem, algorithm, losses = self.problem, self.choice.algorithm, self.fed.by_round
+        prior, own, covering = algorithm.first_weights(losses.experts), [], []
+
+        def score_rows(weights: Array, rows: slice = slice(None)) -> None:
+            own.append(own_losses(problem, weights, rows))
+            if problem.loss.level is not None:
+                covering.append(hindsight.covering(problem, weights, rows))
 
         def score(rounds: slice, x: Array) -> None:
             weights, rows = problem.by_row(rounds, x)
-            own.append(own_losses(problem, problem.on_the_awake(weights, prior, BALLS, rows), rows))
+            score_rows(problem.on_the_awake(weights, prior, BALLS, rows), rows)
 
         claims = self.question.distinct_claims
         needs_weights = any(claim.needs_weights(algorithm) for claim in claims)
@@ -120,12 +128,12 @@ class AuditJob:
         evidence = Evidence(algorithm, losses, traced, spread, self.choice.question, delay=problem.delay)
         if self.log:
             played = BALLS.number(self.log.played(problem).numerators.astype(object))
-            own = [] if problem.is_plain else [own_losses(problem, played)]
+            if not problem.is_plain:
+                score_rows(played)
             evidence = self._with_log(evidence, played)
         elif problem.delay > 1:
             assert traced.weights is not None
-            late = problem.on_the_awake(traced.weights[problem.round_played], prior, BALLS)
-            own = [own_losses(problem, late)]
+            score_rows(problem.on_the_awake(traced.weights[problem.round_played], prior, BALLS))
         excess_losses = np.concatenate(own) if own else evidence.excess_losses
         if not problem.loss.is_convex and problem.delay == 1:
             found = nonconvex_round(problem, excess_losses, evidence, self.fed.discrepancy)
@@ -137,7 +145,7 @@ class AuditJob:
                 excess_losses + np.subtract(*floors), largest_eta, self.fed.discrepancy, is_rounded
             )
             evidence = replace(evidence, curvature=curvature)
-        return evidence, excess_losses
+        return evidence, excess_losses, covering
 
     def _with_log(self, evidence: Evidence, played: Array) -> Evidence:
         """The claims are about the weights of all experts, but a log shows only those that were played.

@@ -44,7 +44,7 @@ class Scorer:
         incurred, excess = self.problem.incurred, self.excess_losses.sum()
         floor = incurred.total(incurred.floors)
         total = floor if excess == 0 else excess + BALLS.number(floor)
-        return _widened(total, self.problem.input_rounding * incurred.rounds)
+        return widened(total, self.problem.input_rounding * incurred.rounds)
 
     @cached_property
     def _grid(self) -> RegretGrid:
@@ -71,10 +71,10 @@ class Scorer:
         return str(self.problem.cells.names[self._ever_awake[column]])
 
     def enclose(self, value: Any, error: Fraction = Fraction(0)) -> Enclosure:
-        return Enclosure.of(_widened(value, error), self.digits)
+        return Enclosure.of(widened(value, error), self.digits)
 
     def mean(self, total: Any, error: Fraction = Fraction(0)) -> Enclosure:
-        return self.enclose(_widened(total, error) / self.problem.cells.rounds)
+        return self.enclose(widened(total, error) / self.problem.cells.rounds)
 
     def _against(self, loss: Fraction) -> Regret:
         """Against a comparator that is awake throughout and has this loss."""
@@ -147,7 +147,7 @@ class Scorer:
         return found
 
 
-def _widened(value: Any, error: Fraction) -> Any:
+def widened(value: Any, error: Fraction) -> Any:
     return BALLS.number(value) + arb(0, BALLS.number(error).upper()) if error else value
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, fields, is_dataclass
+from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
@@ -14,6 +15,7 @@ from regretlab.reference.comparators.comparator import Comparator
 from regretlab.reference.errors import InputError
 from regretlab.reference.problems.table import Table
 from regretlab.reference.protocol.algorithm import Algorithm
+from regretlab.reference.support.caching import cached_property
 from regretlab.reference.support.exit_status import NOTHING_WRONG, SOMETHING_WRONG, UNDECIDED
 from regretlab.reference.support.notebook import text_html
 from regretlab.verify.audits.question import AuditedRun, AuditQuestion
@@ -104,6 +106,40 @@ class Regret:
 
 
 @dataclass(frozen=True)
+class ExpertLoss:
+    """Over the scored rows in which the expert was awake. With no such row it has no mean."""
+
+    rows: int
+    loss: Enclosure
+    mean_loss: Enclosure | None
+
+
+@dataclass(frozen=True)
+class Blend:
+    """The best fixed weights in hindsight. Where none can be certified, `reason` says why and the rest is None."""
+
+    regret: Enclosure | None = None
+    # It holds both the least loss of any fixed weights and the loss of these, which add up to exactly 1.
+    loss: Enclosure | None = None
+    mean_loss: Enclosure | None = None
+    weights: dict[str, Decimal] | None = None
+    # The digits that the three enclosures have, which may be fewer than the audit's.
+    digits: int | None = None
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """The rows whose outcome is at most the combined forecast. `share` allows for the ties that stay `undecided`."""
+
+    level: Enclosure
+    share: Enclosure
+    rows: int
+    covered: int
+    undecided: int
+
+
+@dataclass(frozen=True)
 class Departure:
     """The first logged weight that the named algorithm does not explain."""
 
@@ -171,6 +207,7 @@ class Audit:
     claims: tuple[ClaimResult, ...]
     conformance: LogCheck | None = None
     draws: Draws | None = None
+    coverage: Coverage | None = None
     question: AuditQuestion = field(repr=False, compare=False, kw_only=True)
     run: AuditedRun = field(repr=False, compare=False, kw_only=True)
 
@@ -178,12 +215,25 @@ class Audit:
     def asked_by_name(self) -> bool:
         return self.question.claims is not None
 
+    # These two are worked out on first use, so that a search which wants only verdicts does not wait for them.
+    @cached_property
+    def expert_losses(self) -> dict[str, ExpertLoss]:
+        from regretlab.verify.audits import hindsight
+
+        return hindsight.expert_losses(self)
+
+    @cached_property
+    def blend(self) -> Blend | None:
+        from regretlab.verify.audits import hindsight
+
+        return hindsight.blend(self)
+
     def claim(self, name: str) -> ClaimResult:
         return {result.id: result for result in self.claims}[name]
 
     @property
     def certified(self) -> bool:
-        """Whether every number has the digits asked for."""
+        """Whether every number has the digits asked for. The blend and the coverage have those that they have."""
         return all(number.has_digits(self.digits) for number in _enclosures(self))
 
     @property
@@ -202,7 +252,8 @@ class Audit:
 
     def to_json(self) -> dict[str, Any]:
         """Plain dictionaries, lists, text and integers, ready for `json.dumps`."""
-        return {"format": FORMAT, **as_json(self), "certified": self.certified}
+        hindsight = {"expert_losses": self.expert_losses} | ({"blend": self.blend} if self.blend else {})
+        return {"format": FORMAT, **as_json(self), **as_json(hindsight), "certified": self.certified}
 
     def __str__(self) -> str:
         from regretlab.verify.audits.summary import summary
@@ -226,6 +277,8 @@ def as_json(value: Any) -> Any:
         return {name: as_json(each) for name, each in value.items()}
     if isinstance(value, tuple | list):
         return [as_json(each) for each in value]
+    if isinstance(value, Decimal):
+        return format(value, "f")
     return str(value) if isinstance(value, Fraction | Verdict) else value
 
 
@@ -239,4 +292,4 @@ def _enclosures(value: Any) -> Iterator[Enclosure]:
         for each in value.values() if isinstance(value, dict) else value:
             yield from _enclosures(each)
     elif isinstance(value, Audit | Regret | ClaimResult | Comparison):
-        yield from _enclosures(tuple(vars(value).values()))
+        yield from _enclosures(tuple(getattr(value, each.name) for each in fields(value)))

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
 import sympy
 from rich.text import Text
@@ -13,9 +14,21 @@ from regretlab.reference.limits import ROUNDS_A_ROUNDING
 from regretlab.reference.protocol.algorithm import Algorithm
 from regretlab.reference.support.layout import table_lines
 from regretlab.reference.support.wording import count, joined, listed, printable
-from regretlab.verify.audits.results import Audit, ClaimResult, Comparison, LogCheck, Regret, Segment, Setting
+from regretlab.verify.audits.results import (
+    Audit,
+    Blend,
+    ClaimResult,
+    Comparison,
+    Coverage,
+    LogCheck,
+    Regret,
+    Segment,
+    Setting,
+)
+from regretlab.verify.audits.standings import Standing, standing_rows
 
 _LABEL_WIDTH = 11
+EXPERTS_HEADING = "Mean loss of each expert"
 _COLOURS = {Verdict.HOLDS: "green", Verdict.VIOLATED: "bold red", Verdict.UNDECIDED: "bold yellow"}
 
 
@@ -30,6 +43,9 @@ def summary(audit: Audit) -> Text:
     lines = [
         Text(printable(title_of(audit)), "bold"),
         *table_lines(setting_rows(audit), [_LABEL_WIDTH]),
+        Text(),
+        Text(EXPERTS_HEADING, "bold"),
+        *table_lines(expert_rows(audit), [_LABEL_WIDTH]),
         Text(),
         Text("Regret", "bold"),
         *table_lines(regret_rows(audit), [_LABEL_WIDTH]),
@@ -62,7 +78,11 @@ def headline(audit: Audit) -> str:
         unchecked = ", ".join(by_verdict[Verdict.NOT_APPLICABLE])
         return f"Not checked: {unchecked if audit.asked_by_name else 'no claim applies'}."
     checked = count(len(by_verdict[Verdict.HOLDS]) + len(by_verdict[Verdict.VACUOUS]), "claim")
-    return f"No bound is exceeded: {checked} checked, all numbers certified to {audit.digits} digits."
+    is_short = audit.blend and audit.blend.digits is not None and audit.blend.digits < audit.digits
+    is_tied = audit.coverage and audit.coverage.undecided
+    fewer = ["blend's"] * bool(is_short) + ["coverage's"] * bool(is_tied)
+    numbers = f"all numbers but the {joined(fewer)}" if fewer else "all numbers"
+    return f"No bound is exceeded: {checked} checked, {numbers} certified to {audit.digits} digits."
 
 
 def parameters_of(algorithm: Algorithm) -> str:
@@ -107,10 +127,30 @@ def setting_rows(audit: Audit) -> Iterator[tuple[str, str]]:
         yield "timing", timing(setting.rows, audit.rounds)
     yield from _irregularities(setting)
     yield "learner", _in_all_and_mean(audit.learner_loss, audit.mean_loss)
+    if audit.coverage:
+        yield "coverage", _coverage(audit.coverage)
     if audit.draws:
         yield "drawn", f"loss {_number(audit.draws.loss)} with seed {audit.draws.seed}"
     if audit.conformance:
         yield "conformance", _conformance(audit.conformance)
+
+
+def coverage_in_words(covered: int, rows: int, level: float) -> str:
+    counted = f"{covered:,} of {count(rows, 'outcome')} at or below the forecast"
+    return f"{covered / rows:.2%} at level {100 * level:.6g}% ({counted})"
+
+
+def _coverage(coverage: Coverage) -> str:
+    ties = f"; {count(coverage.undecided, 'more', '')} too near it to tell" * bool(coverage.undecided)
+    return coverage_in_words(coverage.covered, coverage.rows, float(coverage.level)) + ties
+
+
+def expert_rows(audit: Audit) -> Iterator[tuple[str, str]]:
+    standings = (
+        Standing(name, each.mean_loss and each.mean_loss.lo, _number(each.mean_loss, 15), each.rows)
+        for name, each in audit.expert_losses.items()
+    )
+    return standing_rows(standings, audit.setting.rows)
 
 
 def timing(rows: int, rounds: int) -> str:
@@ -180,6 +220,8 @@ def regret_rows(audit: Audit) -> Iterator[tuple[str, str]]:
     )
     awake = f"mean loss {_number(static.mean_loss, 15)}" if static.loss else "over its awake rounds"
     yield "static", f"{_number(static.value)} against {static.expert}, {awake}"
+    if audit.blend:
+        yield from _blend_rows(audit.blend, audit.digits)
     if shifting.path:
         yield "shifting", _beside_bound(shifting)
         limit = count(shifting.switches or 0, "switch", "es")
@@ -198,6 +240,26 @@ def regret_rows(audit: Audit) -> Iterator[tuple[str, str]]:
     if own := audit.regret.get("generalized"):
         yield "comparator", _beside_bound(own)
         yield "", ", ".join(f"{name} = {_number(value)}" for name, value in (own.totals or {}).items())
+
+
+def _blend_rows(blend: Blend, digits: int) -> Iterator[tuple[str, str]]:
+    if blend.weights is None:
+        yield "blend", f"none: {blend.reason}"
+        return
+    yield "blend", f"{_number(blend.regret)} against the best fixed weights in hindsight"
+    yield "", _in_all_and_mean(blend.loss, blend.mean_loss)
+    if blend.loss and blend.digits != digits:
+        shown = (blend.digits or 0) + 3
+        low, high = (
+            Context(shown, ROUND_FLOOR).plus(blend.loss.lo),
+            Context(shown, ROUND_CEILING).plus(blend.loss.hi),
+        )
+        yield (
+            "",
+            f"certified to {count(blend.digits or 0, 'digit')} only: the loss is from {low:g} to {high:g}",
+        )
+    used = sorted((each for each in blend.weights.items() if each[1]), key=lambda each: -each[1])
+    yield "", listed([f"{name} {float(weight):.4g}" for name, weight in used])
 
 
 def sides_of(comparison: Comparison) -> str:
