@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import jax
 import msgspec
 import numpy as np
 
+from regretlab.fast import former_auto
 from regretlab.fast.engine.forecast_losses import Charging
 from regretlab.fast.engine.loops import Position
 from regretlab.fast.engine.weight_spaces import Array, Logarithm
@@ -20,7 +22,7 @@ from regretlab.reference.protocol.algorithm import Algorithm
 from regretlab.reference.protocol.family import Family
 from regretlab.reference.support.stored_json import Json, require_sealed, sealed, validated
 
-KIND, FORMAT = "regretlab-forecaster", 1
+KIND, FORMAT = "regretlab-forecaster", 2
 
 
 def _parts(position: Position) -> dict[str, Any]:
@@ -42,7 +44,7 @@ def _as_text(numbers: Array) -> Any:
     return np.vectorize(lambda number: repr(float(number)), otypes=[object])(numbers).tolist()
 
 
-class SavedForecaster(msgspec.Struct):
+class SavedForecaster(msgspec.Struct, omit_defaults=True):
     algorithm: dict[str, str | bool | list[str]]
     experts: list[str]
     loss: str | None
@@ -50,6 +52,9 @@ class SavedForecaster(msgspec.Struct):
     gradient: bool
     # By part, its arrays as nested lists of text.
     state: dict[str, list[Any]]
+    format: int
+    # See `former_auto`.
+    formerly: str | None = None
 
     @classmethod
     def of(cls, saved: Any) -> SavedForecaster:
@@ -63,13 +68,18 @@ class SavedForecaster(msgspec.Struct):
 
     def its_algorithm(self, given: Algorithm | type[Algorithm] | None) -> Algorithm:
         """A class is given the stored parameters. An instance must have them."""
-        stored = self.algorithm
+        named = given if given is None or isinstance(given, Algorithm) else Family.of(given).template
+        current: Json = {"algorithm": self.algorithm, "formerly": self.formerly}
+        current = former_auto.migrated(current, named) if self.format == 1 else current
+        stored: Json = current["algorithm"]
+        formerly: str | None = current["formerly"]
         name, settings = stored.get("rule", stored.get("name", "")), settings_in(stored)
         if given is not None:
             if not isinstance(given, Algorithm):
                 family = Family.of(given)
+                family = replace(family, template=former_auto.continuing(family.template, formerly))
                 given = family.build(**settings if family.label == name else {})
-            given = given.among(self.experts)
+            given = former_auto.continuing(given, formerly).among(self.experts)
             if given.to_json() not in (stored, stored | _respelled(given, settings)):
                 raise InputError(
                     f"the state is of {name} with {settings}, not {given.label} with {given.settings()}"
@@ -78,7 +88,7 @@ class SavedForecaster(msgspec.Struct):
         if "rule" in stored:
             raise InputError(f"the state is of your own rule {name}; name it again to go on")
         try:
-            return built_in(str(name))(**settings)
+            return former_auto.continuing(built_in(str(name))(**settings), formerly)
         except InputError as error:
             raise InputError(f"the state is damaged: {error}") from None
 
@@ -126,6 +136,8 @@ def to_json(algorithm: Algorithm, experts: tuple[str, ...], charging: Charging, 
         not isinstance(charging.loss, Loss),
         charging.gradient,
         {name: [_as_text(leaf) for leaf in jax.tree.leaves(part)] for name, part in _parts(position).items()},
+        FORMAT,
+        former_auto.former_name(algorithm),
     )
     return sealed({"kind": KIND, "format": FORMAT, **msgspec.to_builtins(saved)})
 

@@ -22,12 +22,17 @@ _FINDINGS = (
     "conformance",
     "draws",
 )
+# Formats 1 and 2 have none of these.
+_HINDSIGHT = ("expert_losses", "blend", "coverage")
 # Wording, and floats that only illustrate. Neither could be rechecked, so neither is recorded.
 _UNRECORDED = ("reason", "scope", "logged", "expected", "allowed")
 
 
-def write_findings(audit: Audit) -> Json:
+def write_findings(audit: Audit, with_hindsight: bool = True) -> Json:
     findings = {name: _recordable(as_json(getattr(audit, name))) for name in _FINDINGS}
+    if with_hindsight:  # the experts' names are keys here, and may be any word
+        findings |= {name: as_json(getattr(audit, name)) for name in _HINDSIGHT}
+        (findings["blend"] or {}).pop("reason", None)
     return findings | {"certified": audit.certified}
 
 
@@ -111,7 +116,7 @@ def ends(enclosure: Json) -> tuple[Fraction, Fraction]:
 
 
 def _is_enclosure(value: Any) -> bool:
-    return isinstance(value, dict) and {"lo", "hi"} <= value.keys()
+    return isinstance(value, dict) and {"lo", "hi"} <= value.keys() and not isinstance(value["lo"], dict)
 
 
 def _is_fairly_undecided(recorded: Json) -> bool:

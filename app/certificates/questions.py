@@ -1,10 +1,12 @@
 """Everything that an audit was asked, exactly: enough to repeat it."""
 
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from regretlab.certificates import format_2
 from regretlab.certificates.notation import MALFORMED, rational, read_table, spell, with_gaps, write_table
 from regretlab.certificates.schema import (
     AlgorithmRecord,
@@ -19,6 +21,7 @@ from regretlab.certificates.sources import DataFile, Origin, Supplied, read_as_f
 from regretlab.certificates.statements import FIRST_CLAIMS, read_claim, write_claim
 from regretlab.reference import limits, theorems
 from regretlab.reference.arithmetic.precision import bits_for
+from regretlab.reference.claims import Claim
 from regretlab.reference.comparators.budget import Budget, Target
 from regretlab.reference.comparators.comparator import Comparator
 from regretlab.reference.comparators.discount import Discount
@@ -90,14 +93,16 @@ def read_question(
     problem = _read_problem(
         record.problem, record.digits, supplied, findings["experts"] if version == 1 else None
     )
-    scored, claims = problem.scored, tuple(read_claim(each, supplied, version) for each in record.claims)
-    catalogued = {claim.id for claim in claims if claim is theorems.catalogue().get(claim.id)}
-    if record.whole_catalogue and (dropped := FIRST_CLAIMS - catalogued):
-        raise InputError(f"it is an audit of every claim, but lacks {min(dropped)}")
+    scored, is_old = problem.scored, version <= format_2.LAST_FORMAT
+    with format_2.former_names() if is_old else nullcontext():
+        claims = tuple(read_claim(each, supplied, version) for each in record.claims)
+        family = _read_algorithm(record.algorithm, supplied, is_old)
+    if record.whole_catalogue:
+        _require_first_claims(claims, None if is_old else family.build())
     discount, comparator = record.discount, record.comparator
     rates = list(map(rational, discount)) if isinstance(discount, list) else discount and rational(discount)
     masses = read_table(comparator) if isinstance(comparator, TableRecord) else comparator
-    return _read_algorithm(record.algorithm, supplied), AuditQuestion(
+    return family, AuditQuestion(
         problem,
         record.switches,
         record.window,
@@ -113,6 +118,13 @@ def read_question(
         record.seed,
         record.digits,
     )
+
+
+def _require_first_claims(claims: tuple[Claim, ...], algorithm: Algorithm | None) -> None:
+    """Those that speak of the algorithm, or all of them if none is given."""
+    for first in map(theorems.claim, sorted(FIRST_CLAIMS)):
+        if first not in claims and (algorithm is None or first.speaks_of(algorithm)):
+            raise InputError(f"it is an audit of every claim, but lacks {first.id}")
 
 
 def _write_problem(problem: Problem, data: DataFile | None) -> ProblemRecord:
@@ -170,12 +182,13 @@ def _write_algorithm(audit: Audit, origin: Origin) -> AlgorithmRecord:
     return AlgorithmRecord(algorithm.name, origin.rule, algorithm.settings(), list(audit.tuned))
 
 
-def _read_algorithm(record: AlgorithmRecord, supplied: Supplied) -> Family:
+def _read_algorithm(record: AlgorithmRecord, supplied: Supplied, is_old: bool) -> Family:
     family = (
         Family.of(record.name) if record.code is None else plugins.family(supplied.reference(record.code))
     )
     template = family.template
-    if record.name != template.name or not set(record.tuned) <= set(template.parameter_names()):
+    names = (record.name, format_2.renamed(record.name)) if is_old else (record.name,)
+    if template.name not in names or not set(record.tuned) <= set(template.parameter_names()):
         raise InputError(f"the algorithm's name or its tuned parameters are not those of {template.name}")
     template.require_known(record.parameters, template.argument_names())
     return _Recorded(template, record.parameters, tuple(record.tuned))

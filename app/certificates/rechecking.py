@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from regretlab.certificates import format_1, witnesses
+from regretlab.certificates import format_1, format_2, hindsight, witnesses
 from regretlab.certificates.crosscheck import Crosscheck
 from regretlab.certificates.definitions import Instance
 from regretlab.certificates.findings import Objections, Weight, write_findings
@@ -132,7 +132,9 @@ def _load(path: Path, result: Recheck) -> Json:
 def _check_entry(entry: Json, document: Json, supplied: Supplied, prefix: str, result: Recheck) -> None:
     if entry.keys() != {"question", "findings"}:
         raise InputError("an audit has the keys question and findings")
-    kind, version, recorded = document["kind"], document[MARK], validated(entry["findings"], Json, MALFORMED)
+    kind, version = document["kind"], document[MARK]
+    entry = format_2.migrated(entry) if version <= format_2.LAST_FORMAT else entry
+    recorded = validated(entry["findings"], Json, MALFORMED)
     family, question = read_question(entry["question"], supplied, version, recorded)
     objections_at = partial(_objections, family, question, version, recorded)
     found = objections_at(min(question.digits + _MORE_DIGITS, limits.DIGITS))
@@ -170,7 +172,8 @@ def _objections(
         answer(family, replace(question, claims=judged, digits=digits)), digits=question.digits
     )
     evidence = repeated.run.evidence
-    fresh = write_findings(repeated)
+    has_hindsight = version > format_2.LAST_FORMAT
+    fresh = write_findings(repeated, has_hindsight)
     objections = Objections(question.digits, recorded["certified"] is not False)
     ids = [claim.id for claim in claims]
     if [each["id"] for each in recorded["claims"]] != ids:
@@ -196,12 +199,13 @@ def _objections(
                     objections, _instance(claim, run, records[0]), records[0], in_hand
                 )
                 witnesses.check_claim(objections, claim, evidence, *records)
+    checked = hindsight.check(objections, run, recorded, fresh) if has_hindsight else {}
     if version == 1:
         fresh["setting"].pop("nonconvex_round", None)
     # Whether the state has to be rounded depends on the precision.
     fresh["setting"].pop("rounded_state", None)
     fresh["setting"] |= {"rounded_state": True} if "rounded_state" in recorded["setting"] else {}
-    objections.compare("", recorded, fresh | {"claims": recorded["claims"]})
+    objections.compare("", recorded | checked, fresh | checked | {"claims": recorded["claims"]})
     return objections.found
 
 

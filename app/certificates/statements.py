@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec.structs import asdict
 
+from regretlab.certificates import format_2
 from regretlab.certificates.notation import FORMAT
 from regretlab.certificates.schema import (
     ClaimRecord,
@@ -23,15 +24,16 @@ from regretlab.reference.support.stored_json import Json
 from regretlab.verify import plugins
 from regretlab.verify.search.conjecture import narrowed
 
-# History, which the catalogue cannot supply: every release that writes format 1 audits at least these.
+# History, which the catalogue cannot supply: every release has known these, under today's names.
 FIRST_CLAIMS = frozenset(
     """
-    auto corollary-1 corollary-2 corollary-3 corollary-3-linear discounted lemma-1
+    corollary-1 corollary-2 corollary-3 corollary-3-linear discounted lemma-1
     lemma-1-exp-concave lemma-1-time-varying lemma-2 past-posteriors rwm rwm-potential rwm-step
-    theorem-1 theorem-2 theorem-2-exp-concave theorem-2-sharp theorem-3 theorem-3-exp-concave
+    share-pool theorem-1 theorem-2 theorem-2-exp-concave theorem-2-sharp theorem-3 theorem-3-exp-concave
     theorem-4
     """.split()  # noqa: SIM905
 )
+_FIRST_IDS = FIRST_CLAIMS | {"corollary-3-printed", "lemma-2-printed", "theorem-4-printed"}
 
 
 def write_claim(claim: Claim, code: Code | None, searched: bool) -> ClaimRecord:
@@ -49,12 +51,14 @@ def write_claim(claim: Claim, code: Code | None, searched: bool) -> ClaimRecord:
 
 def read_claim(record: ClaimRecord, supplied: Supplied | None, version: int = FORMAT) -> Claim:
     source, is_own_text = record.source, record.source == ClaimSource()
+    is_old = version <= format_2.LAST_FORMAT
     if source.code:
         assert supplied is not None
         claim = plugins.claim(supplied.reference(source.code))
+        claim = format_2.under_new_names(claim) if is_old else claim
     elif source.catalogue is not None:
         claim = theorems.claim(source.catalogue)
-    elif record.id in theorems.catalogue():
+    elif record.id in (_FIRST_IDS if is_old else theorems.catalogue()):
         raise InputError(f"{record.id} is the id of a catalogued claim")
     else:
         claim = Bound(

@@ -102,7 +102,9 @@ def _run(
         if keeping.state:
             digest = jobs.digest_of(table)
             stack.enter_context(state.locked(keeping.state))
-            if old := state.StateFile.load(keeping.state):
+            if old := state.StateFile.load(
+                keeping.state, rule.named_family.template if rule.named_family else None
+            ):
                 source, keep = _resumed(source, old), old.options.get("keep") if keep is None else keep
         options = json.loads(json.dumps({**asdict(source), "keep": keep}))
         recorders = [reports.Recorder(source)] if report else []

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
+from regretlab.fast import former_auto
 from regretlab.reference.protocol.family import Family
 from regretlab.runner import defaults
 from regretlab.runner.results import Summary
@@ -55,7 +56,14 @@ def run_file(
         if digest and not columns.identity:
             notes.append("no column labels the rows, so a row that is sent twice will be learned twice")
     else:
-        chosen = family(state.columns.experts)
+        chosen, formerly = family(state.columns.experts), state.content.formerly
+        chosen = replace(chosen, template=former_auto.continuing(chosen.template, formerly))
+        if state.is_newly_renamed:
+            notes.append(
+                f"the state was made by the {formerly} of an earlier release, which is now called {chosen.label}. "
+                f"It goes on as {chosen.label}, in later runs too. To move to the new auto, "
+                "run the past rows again with a new --state file"
+            )
         before = (
             state.before() if may_be_retry and columns.identity and state.files[-1:] == [digest] else None
         )

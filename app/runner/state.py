@@ -13,6 +13,7 @@ import msgspec
 import numpy as np
 from filelock import FileLock, Timeout
 
+from regretlab.fast import former_auto
 from regretlab.fast.streaming import Forecaster
 from regretlab.reference.errors import InputError
 from regretlab.reference.problems.shapes import Array
@@ -26,7 +27,7 @@ from regretlab.runner.rows import Columns
 from regretlab.runner.runner import Runner, Series
 from regretlab.runner.window import Window
 
-KIND, FORMAT = "regretlab-run", 2
+KIND, FORMAT = "regretlab-run", 3
 LOCK_SECONDS = 10.0
 _FILES_REMEMBERED = 32
 _SETTLED = ("orders", "dated", "clocks")
@@ -60,6 +61,8 @@ class _SavedRun(msgspec.Struct, omit_defaults=True):
     # Digests of the latest input files, oldest first; and the checksum of the state before the last.
     files: list[str]
     previous: str | None
+    # See `former_auto`.
+    formerly: str | None = None
 
 
 def companions(path: str | Path) -> tuple[Path, Path]:
@@ -94,6 +97,13 @@ class StateFile:
     # As it stands in the file, and in today's format.
     stored: Json
     content: _SavedRun
+    # The algorithm that the user has named, if any.
+    named: Algorithm | None = None
+
+    @property
+    def is_newly_renamed(self) -> bool:
+        """Whether the file itself still has its algorithm under a former name."""
+        return self.content.formerly is not None and self.stored["format"] < 3
 
     @property
     def options(self) -> Json:
@@ -116,7 +126,7 @@ class StateFile:
         return self.content.files
 
     @classmethod
-    def load(cls, path: str | Path) -> "StateFile | None":
+    def load(cls, path: str | Path, named: Algorithm | None = None) -> "StateFile | None":
         """None if there is no such file yet."""
         path = Path(path)
         if not path.exists():
@@ -125,13 +135,14 @@ class StateFile:
             stored = json.loads(path.read_bytes())
             require_sealed(stored, KIND, FORMAT)
             current = format_1.migrated(stored) if stored["format"] == 1 else stored
+            current = former_auto.migrated(current, named) if stored["format"] < 3 else current
             saved = validated({"previous": None, **current}, _SavedRun, "the state is damaged")
             orders, dated = (set(saved.timing.get(name, ())) for name in ("orders", "dated"))
             if not (
                 orders <= set(ORDERS) and dated <= set(saved.columns.identity) and "name" in saved.algorithm
             ):
                 raise InputError("the state is damaged: its timing or its algorithm is malformed")
-            return cls(path, stored, saved)
+            return cls(path, stored, saved, named)
 
     def series(self, algorithm: Algorithm) -> tuple[dict[str, Series], dict[str, int]]:
         """And the rounds that each has learned from."""
@@ -147,7 +158,7 @@ class StateFile:
         if self.content.previous is None:
             return replace(self, content=msgspec.structs.replace(self.content, series={}, files=[]))
         try:
-            before = StateFile.load(companions(self.path)[0])
+            before = StateFile.load(companions(self.path)[0], self.named)
         except InputError:
             return None
         return before if before and before.stored["checksum"] == self.content.previous else None
@@ -162,6 +173,7 @@ def save(path: str | Path, runner: Runner, options: Json, digest: str, old: Stat
         {name: _saved(series, runner.rounds[name]) for name, series in runner.series.items()},
         [*(old.files if old else []), digest][-_FILES_REMEMBERED:],
         old.stored["checksum"] if old else None,
+        former_auto.former_name(runner.algorithm),
     )
     content = {"kind": KIND, "format": FORMAT, **plain_json(saved)}
     if old and all(old.stored.get(name) == content[name] for name in content.keys() - {"files", "previous"}):
@@ -207,6 +219,7 @@ def _saved(series: Series, rounds: int) -> _SavedSeries:
 def _series(saved: _SavedSeries, algorithm: Algorithm) -> Series:
     # Parsing the parameters for every series is slow, but needed if SymPy now prints them another way.
     usable = algorithm.runs_users_code or algorithm.to_json() == saved.forecaster["algorithm"]
+    usable |= former_auto.former_name(algorithm) is not None
     forecaster = Forecaster.from_json(saved.forecaster, algorithm if usable else None)
     experts, kept = len(forecaster.experts), saved.window or _SavedWindow()
     prices = None if saved.prices is None else np.array(saved.prices, float).reshape(experts)

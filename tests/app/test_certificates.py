@@ -275,7 +275,7 @@ def test_own_code_runs_only_when_named_and_unchanged():
 
 @pytest.mark.parametrize(
     "text",
-    ["", "a,b", "[]", "{}", '{"regretlab-certificate": 3}', pytest.param('{"a":' * 10**5, id="nested")],
+    ["", "a,b", "[]", "{}", '{"regretlab-certificate": 4}', pytest.param('{"a":' * 10**5, id="nested")],
 )
 def test_what_is_no_certificate_is_bad_input(text):
     Path("c.json").write_text(text)

@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import ROOT, cli, write_csv
 
-from regretlab import Auto, reference
+from regretlab import SharePool, reference
 from regretlab.fast.saving import sealed
 from regretlab.reference.algorithms import families
 from regretlab.runner import state, window
@@ -475,7 +475,7 @@ def resealed(**changes):
         lambda text: "[]",
         lambda text: text[: len(text) // 2],
         lambda text: text.replace('"rounds": 3', '"rounds": 4'),
-        resealed(format=3),
+        resealed(format=4),
         resealed(series={"": {}}),
         resealed(columns=3),
         resealed(options={"outcome": 3, "colour": "red"}),
@@ -536,10 +536,10 @@ def test_a_state_of_format_1_is_still_read(job):
         [f"2024-01-0{t // 2 + 1} {t % 2 * 12:02}:00", 3 + t % 4, 2.5, 7 - t / 2, 1.5 + t] for t in range(9)
     ]
     shutil.copy(ROOT / "tests/app/state-format-1.json", job.state)
-    run = reference.combine(Auto(), [row[2:] for row in rows], [row[1] for row in rows], blocks=2)
+    run = reference.combine(SharePool(), [row[2:] for row in rows], [row[1] for row in rows], blocks=2)
     close(job.send(rows[3:]), np.column_stack([run.predictions, run.weights[:-1]]).astype(float)[5:])
     assert job.repeats == {"older": 2}
-    assert json.loads(job.state.read_text())["format"] == 2
+    assert json.loads(job.state.read_text())["format"] == 3
     assert job.send(rows[:8]) == []
 
 

@@ -67,7 +67,7 @@ def test_a_refused_update_changes_nothing(forecasts, outcome):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 2}, "format 2"),
+        ({"format": 3}, "format 3"),
         ({"kind": "other"}, "not a regretlab-forecaster"),
         ({"experts": ["a"]}, "damaged"),
     ],
