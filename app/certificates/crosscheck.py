@@ -47,11 +47,23 @@ class Crosscheck:
 
         observe = None if self.problem.is_plain or self.log else score
         algorithm, losses = self.evidence.algorithm, self.evidence.losses
-        return trace(algorithm, losses, self.numbers, observe=observe, keep_rounds=self.rounds_kept), parts
+        return trace(
+            algorithm,
+            losses,
+            self.numbers,
+            observe=observe,
+            keep_rounds=self.rounds_kept,
+            keep_weights=self.evidence.trace.weights is not None,
+        ), parts
 
     @property
     def trace(self) -> Trace:
         return self._run[0]
+
+    @cached_property
+    def logged_weights(self) -> Array:
+        assert self.log is not None
+        return normalised(as_numbers(self.log.played(self.problem), self.numbers))
 
     @cached_property
     def own_losses(self) -> Array:
@@ -59,9 +71,7 @@ class Crosscheck:
         if self.log:
             return self._losses_of(as_numbers(self.log.played(self.problem), self.numbers), slice(None))
         if self.problem.delay > 1:
-            kept = trace(
-                self.evidence.algorithm, self.evidence.losses, self.numbers, keep_weights=True
-            ).weights
+            kept = self.trace.weights
             assert kept is not None
             return self._losses_of(kept[self.problem.round_played], slice(None))
         return self.linear_losses if self.problem.is_plain else np.concatenate(self._run[1])
@@ -73,9 +83,9 @@ class Crosscheck:
         if not self.log:
             return np.asarray(self.trace.excess_losses + losses.floors * numbers.number(losses.value(1)))
         logged, asleep = self.log.played(problem), 1 - problem.cells.present
-        weights = normalised(as_numbers(logged, numbers))
+        weights = self.logged_weights
         if asleep.any() and not problem.gradient and problem.loss != LINEAR:
-            kept = trace(self.evidence.algorithm, losses, numbers, keep_weights=True).weights
+            kept = self.trace.weights
             assert kept is not None
             sleepers = kept[problem.round_of_row] * asleep
             weights = sleepers + weights * (1 - sleepers.sum(axis=1, keepdims=True))

@@ -15,7 +15,8 @@ import numpy as np
 import sympy
 
 from regretlab.certificates.crosscheck import Crosscheck, exactly
-from regretlab.reference.claims import Bound, BudgetedBound, Claim, RoundInequality
+from regretlab.certificates.statistics import DefinedStatistics
+from regretlab.reference.claims import Bound, BudgetedBound, Claim, ProofStep, RoundInequality
 from regretlab.reference.claims.discount_bound import DiscountBound
 from regretlab.reference.claims.evidence import in_units_of
 from regretlab.reference.claims.loss_classes import ANY_RANGE, BINARY
@@ -25,6 +26,7 @@ from regretlab.reference.claims.window_bound import WindowBound
 from regretlab.reference.comparators.comparator import Comparator
 from regretlab.reference.errors import InputError
 from regretlab.reference.formulas.evaluation import ROUNDS, extended_value, is_infinite
+from regretlab.reference.formulas.statistics import OF_COMPARATOR, OF_RUN
 from regretlab.reference.problems.shapes import Array
 from regretlab.reference.support.caching import cached_property
 from regretlab.reference.symbols import letters_of, symbol
@@ -55,7 +57,9 @@ class Instance:
         if claim.exp_concave and not run.is_exp_concave:
             yield "the loss is not exp-concave at this eta"
         yield from self._unmet_by_losses()
-        conditions = [each for each in claim.conditions if not letters_of(each) & COMPARATOR_LETTERS]
+        conditions = [
+            each for each in claim.conditions if not letters_of(each) & (COMPARATOR_LETTERS | claim.supplied)
+        ]
         if run.evidence.losses.rounds > 1 or not claim.is_catalogued:
             conditions += [
                 sympy.Eq(symbol(name), value, evaluate=False) for name, value in claim.tuning.items()
@@ -89,15 +93,25 @@ class Instance:
     def sides(self, comparator: Comparator) -> tuple[Fraction, Fraction | float] | str | None:
         """The left and right side; or why the comparator is outside the claim; or None if they are not known here."""
         try:
+            if isinstance(self.claim, ProofStep):
+                return self._step(self.claim, comparator)
             if isinstance(self.claim, RoundInequality):
                 return self._in_one_round(self.claim, comparator)
-            if isinstance(self.claim, DiscountBound | ReturnBound) or self.claim.left != symbol("R"):
+            is_on_regret = self.claim.left == symbol("R")
+            if isinstance(self.claim, DiscountBound | ReturnBound) or not (
+                is_on_regret or isinstance(self.claim, Bound)
+            ):
                 return None
             totals = self._totals(comparator.mass.numerators, comparator)
             if fault := self._outside_scope(comparator, totals):
                 return fault
             right = self._bound(comparator, totals)
-            return None if right is None else (self._regret(comparator), right)
+            left = (
+                self._regret(comparator)
+                if is_on_regret
+                else self._value(self.claim.left, totals) * self.scale
+            )
+            return None if right is None else (left, right)
         except (InputError, ArithmeticError, TypeError):  # mpmath's answer to a formula with no real value
             return None
 
@@ -117,6 +131,7 @@ class Instance:
         if evidence.curvature and (self.claim.exp_concave or "delta" not in values):
             values["delta"] = evidence.curvature.discrepancy / self.scale
         values |= {"d": evidence.losses.experts, "T": evidence.losses.rounds}
+        values[OF_RUN] = lambda node: self._statistics.plain(self._statistics.of_run(node))
         question = evidence.question
         budget = (
             question.discount.budget
@@ -127,6 +142,13 @@ class Instance:
         return {**own, "tau0": question.window, **values} | {
             name: own[name] for name in own.keys() & self.claim.letters
         }
+
+    @cached_property
+    def _statistics(self) -> DefinedStatistics:
+        def losses(rows: slice) -> Array:
+            return self._loss(self.run.evidence.losses.numerators[rows].T, rows).T
+
+        return DefinedStatistics(self.run, self.scale, losses, self.claim.exp_concave)
 
     def _value(self, formula: sympy.Expr, more: dict[str, Any]) -> Any:
         value = extended_value(formula, {**self._values, **more}, self.run.numbers)
@@ -155,6 +177,16 @@ class Instance:
         totals = {"u1": norms[0], "m": entering.sum(), "U": norms.sum(), "L": spent, "n": u.max(axis=0).sum()}
         values: dict[str, Any] = {name: total * unit for name, total in totals.items()}
         values |= {"K": values["U"] - values["u1"] - values["m"], "k": int((u != before).any(axis=1).sum())}
+        values[OF_COMPARATOR] = lambda node: self._statistics.plain(
+            self._statistics.weighted(node.args[0], u, comparator.experts) * unit
+        )
+        if "KL" in self.claim.letters and norms.any():
+            prior, numbers = (
+                self.run.evidence.algorithm.first_weights(self.run.evidence.losses.experts),
+                self.run.numbers,
+            )
+            masses = zip(u[norms.nonzero()[0][0]] * unit, comparator.experts, strict=True)
+            values["KL"] = abs(sum(numbers.number(q) * numbers.log(q / prior[j]) for q, j in masses if q))
         if self.claim.letters & {"norm[]", "D[]"}:
             one = self.run.numbers.number(unit)
             values |= {"norm[]": np.append(0, norms) * one, "D[]": np.append(0, entering) * one}
@@ -169,6 +201,10 @@ class Instance:
         is_mixture = bool((u.astype(object).sum(axis=1) == one).all())
         is_path = is_mixture and bool(((u == 0) | (u == one)).all())
         member = {"all": True, "simplex": is_mixture, "paths": is_path, "fixed": is_path and not totals["m"]}
+        member["mixtures"] = is_mixture and not totals["m"]
+        member["intervals"] = totals["n"] == totals["u1"] + totals["m"] == 1 and bool(
+            ((u == 0) | (u == one)).all()
+        )
         spent = {"m0": totals["u1"] + totals["m"], "U0": totals["U"], "L0": totals["L"]}
         budgets = {name: self._values[name] for name in spent.keys() & claim.letters}
         if isinstance(claim, BudgetedBound):
@@ -212,6 +248,16 @@ class Instance:
             if is_infinite(value) and not value > 0
             else value * (1 if is_infinite(value) else self.scale)
         )
+
+    def _step(self, claim: ProofStep, comparator: Comparator) -> tuple[Fraction, Fraction] | str:
+        rounds, columns = np.nonzero(comparator.mass.numerators)
+        if len(rounds) != 1 or comparator.mass.largest != 1:
+            return "it is not one expert in one round"
+        run, (index, column) = self._statistics, divmod(int(rounds[0]), self._statistics.length)
+        cells = (run.block(index).cells(side)[:, column] for side in (claim.left, claim.bound))
+        values = (run.plain(each[comparator.experts[int(columns[0])] % len(each)]) for each in cells)
+        left, right = (each if isinstance(each, Fraction) else exactly(each) for each in values)
+        return left * self.scale, right * self.scale
 
     def _in_one_round(
         self, claim: RoundInequality, comparator: Comparator

@@ -8,7 +8,7 @@ from typing import Any
 from regretlab.certificates.notation import rational
 from regretlab.reference.claims import Verdict
 from regretlab.reference.support.stored_json import Json
-from regretlab.verify.audits.results import Audit, as_json
+from regretlab.verify.audits.results import Audit, ClaimResult, as_json
 
 _FINDINGS = (
     "rounds",
@@ -28,8 +28,14 @@ _HINDSIGHT = ("expert_losses", "blend", "coverage")
 _UNRECORDED = ("reason", "scope", "logged", "expected", "allowed")
 
 
+def recorded_claims(audit: Audit) -> list[ClaimResult]:
+    """Of the whole catalogue, those that speak of the algorithm."""
+    return [each for each in audit.claims if audit.asked_by_name or each.claim.speaks_of(audit.algorithm)]
+
+
 def write_findings(audit: Audit, with_hindsight: bool = True) -> Json:
     findings = {name: _recordable(as_json(getattr(audit, name))) for name in _FINDINGS}
+    findings["claims"] = _recordable(as_json(recorded_claims(audit)))
     if with_hindsight:  # the experts' names are keys here, and may be any word
         findings |= {name: as_json(getattr(audit, name)) for name in _HINDSIGHT}
         (findings["blend"] or {}).pop("reason", None)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from regretlab.certificates import format_2
+from regretlab.certificates.findings import recorded_claims
 from regretlab.certificates.notation import MALFORMED, rational, read_table, spell, with_gaps, write_table
 from regretlab.certificates.schema import (
     AlgorithmRecord,
@@ -57,7 +58,7 @@ class _Recorded(Family):
 
 def write_question(audit: Audit, origin: Origin, searched: bool) -> Json:
     asked = audit.question
-    claims = asked.distinct_claims if asked.claims is None else asked.claims
+    claims = [each.claim for each in recorded_claims(audit)] if asked.claims is None else asked.claims
     codes = dict(zip(claims, origin.claims or [None] * len(claims), strict=True))
     record = QuestionRecord(
         title=origin.title,

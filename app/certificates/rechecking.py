@@ -235,7 +235,7 @@ def _check_regrets(
             objections, name, recorded[name], question.comparator
         )
         regrets[name] = fresh | {key: recorded[name][key] for key in _WITNESS_KEYS if key in fresh}
-        if name in ("shifting", "generalized"):
+        if name in ("static", "shifting", "generalized"):
             carried = (discrepancy and discrepancy.exact) or Fraction(0)
             pair = (recorded[name], regrets[name])
             regrets[name] = witnesses.with_own_bound(

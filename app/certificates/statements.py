@@ -61,9 +61,9 @@ def read_claim(record: ClaimRecord, supplied: Supplied | None, version: int = FO
     elif record.id in (_FIRST_IDS if is_old else theorems.catalogue()):
         raise InputError(f"{record.id} is the id of a catalogued claim")
     else:
-        claim = Bound(
-            record.id, _parse(record.bound), **asdict(record.hypotheses) if record.hypotheses else {}
-        )
+        own = asdict(record.hypotheses) if record.hypotheses else {}
+        own |= {} if record.left == "R" else {"lower": _parse(record.left)}
+        claim = Bound(record.id, _parse(record.bound), against=record.comparators, **own)
     if version == 1 and isinstance(claim, Bound) and "k" in claim.letters:  # its default was then all
         claim = replace(claim, against=record.comparators)
     if record.narrowed or is_own_text:
@@ -100,7 +100,7 @@ def _narrowed(claim: Claim, record: ClaimRecord, is_own_text: bool) -> Claim:
 
 
 def _letters(text: str) -> list[str]:
-    return sorted(set(re.findall(r"\b[^\W\d]\w*", text)) - parsing.CONSTANTS.keys())
+    return sorted(set(re.findall(r"\b[^\W\d]\w*", text)) - parsing.CONSTANTS.keys() | {"KL"})
 
 
 def _parse(text: Any) -> Any:

@@ -16,11 +16,12 @@ from regretlab.reference import theorems
 from regretlab.reference.arithmetic.enclosure import Enclosure
 from regretlab.reference.arithmetic.number_systems import BALLS
 from regretlab.reference.arithmetic.precision import current_bits
-from regretlab.reference.claims import Bound, Claim, Evidence, RoundInequality, Sides, Status, Verdict
+from regretlab.reference.claims import Bound, Claim, Evidence, RoundInequality, Sides, Verdict
 from regretlab.reference.claims.discount_bound import DiscountBound
 from regretlab.reference.comparators.comparator import Comparator
 from regretlab.reference.formulas.evaluation import is_infinite
 from regretlab.reference.support.stored_json import Json
+from regretlab.verify.audits.regrets import bounds_regret
 
 
 def check_claim(
@@ -39,7 +40,8 @@ def check_claim(
             direct = _check_sides(objections, f"{place}.witness", witness, sides)
             if not same:
                 usual = usual | {name: direct[name] for name in ("regret", "bound")}
-            if not same and _takes_any_witness(claim, fresh) and sides.slack < 0:
+            is_as_telling = (sides.slack < 0) == (fresh["verdict"] == Verdict.VIOLATED)
+            if not same and _takes_any_witness(claim, fresh) and is_as_telling:
                 usual, fresh = usual | {"slack": direct["slack"]}, fresh | {"slack": direct["slack"]}
         elif not _is_as_good(claim, evidence, comparator, usual):
             objections.add(f"{place}.witness", f"it is not among {claim.scope}")
@@ -116,7 +118,9 @@ def _enclosed(value: Any) -> Json | None:
 
 
 def _takes_any_witness(claim: Claim, fresh: Json) -> bool:
-    """Whether any comparator that breaks it is a witness, as it is where no least slack exists or is found."""
+    """Whether any comparator that bears the verdict out is a witness, as where no least slack exists or is found."""
+    if isinstance(claim, Bound) and claim.against in ("mixtures", "intervals"):
+        return True
     if not isinstance(claim, Bound) or fresh["verdict"] != Verdict.VIOLATED:
         return False
     return not claim.finds_own_witness or bool(
@@ -143,11 +147,10 @@ def with_own_bound(
     """A recomputed regret, with the bound of the claim that the record cites in place of its own choice."""
     recorded, fresh = records
     if "claim" not in recorded:
-        newer = fresh.get("claim") not in FIRST_CLAIMS
+        newer = fresh.get("claim") not in FIRST_CLAIMS or place == "regret.static"
         return {name: each for name, each in fresh.items() if not (newer and name in ("claim", "bound"))}
     claim = theorems.claim(recorded["claim"])
-    usable = isinstance(claim, Bound) and claim.status != Status.FALSE and not claim.exp_concave
-    instance = claim.instance(evidence) if usable else "it is no bound"
+    instance = claim.instance(evidence) if bounds_regret(claim) else "it is no bound"
     sides = None if isinstance(instance, str) else claim.sides(instance, comparator)
     if sides is None:
         objections.add(f"{place}.claim", f"{claim.id} gives no bound here", Weight.REFUTED)

@@ -24,7 +24,7 @@ from regretlab.reports.bounds import bound_so_far
 from regretlab.reports.canvas import Drawing, NotDrawnError, Panel, panels
 from regretlab.reports.curves import Curves, ends_at
 from regretlab.runner.grids import grid_over
-from regretlab.verify.audits.results import Audit, ClaimResult, comparator_of
+from regretlab.verify.audits.results import Audit, ClaimResult, Segment, comparator_of
 from regretlab.verify.audits.summary import segments_of, sides_of
 
 DRAWN = "Drawn from floats, not certified."
@@ -73,6 +73,14 @@ def _weights(curves: Curves) -> Drawing:
 
 
 def _regret(curves: Curves) -> Drawing:
+    static = curves.audit.regret["static"]
+    if static.value and static.bound and static.claim and not curves.audit.regret["shifting"].bound:
+        whole = Segment(str(static.expert), 1, curves.audit.rounds)
+        expert = comparator_of([whole], curves.audit.run.evidence.losses)
+        chart, remark = _race(
+            curves, expert, static.value, claim_named(static.claim), static.bound, linear=False
+        )
+        return chart, f"Against the best expert, the regret ends at {static.value.shown(6)}. {remark}"
     shifting = curves.audit.regret["shifting"]
     if not shifting.path or shifting.value is None:
         raise NotDrawnError(shifting.reason)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import heapq
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import count
@@ -19,9 +20,9 @@ from flint import arb
 
 from regretlab.reference.arithmetic.mixed import non_negative
 from regretlab.reference.arithmetic.number_systems import BALLS
-from regretlab.reference.arithmetic.precision import current_bits
+from regretlab.reference.arithmetic.precision import current_bits, working_precision
 from regretlab.reference.claims.evidence import Evidence
-from regretlab.reference.claims.findings import Finding, least
+from regretlab.reference.claims.findings import Finding, Stretches, least
 from regretlab.reference.claims.shortlist import Shortlist
 from regretlab.reference.claims.slack_formula import SlackFormula
 from regretlab.reference.comparators.best_paths import Stretch
@@ -29,7 +30,7 @@ from regretlab.reference.errors import UndefinedError
 from regretlab.reference.formulas.definedness import defined_value
 from regretlab.reference.formulas.evaluation import is_infinite
 from regretlab.reference.formulas.intervals import Interval, hull, value_range
-from regretlab.reference.formulas.statistics import KL
+from regretlab.reference.formulas.statistics import KL, r, summed
 from regretlab.reference.problems.shapes import Array
 from regretlab.reference.symbols import Held, letters_of
 
@@ -38,7 +39,10 @@ if TYPE_CHECKING:
 
 # Boxes that are spent on finding the nearest mixture once the verdict is known, and on the verdict itself.
 _BOXES_FOR_WITNESS, _MOST_BOXES = 40, 3000
+_TILTS = (0.25, 0.5, 1, 1.5, 2, 3, 4, 6, 8, 16, 32, 128)
 _PLAIN_DIGITS = (1, 2, 3, 5, 8, 16)
+# No chords can show that a bound holds where it ties, and more bits than these cannot help them.
+_BOXES_AT_A_TIE, _CHORD_BITS = 60, 320
 _UNDECIDED = (
     "it could be checked on each expert and on the mixtures that come nearest to breaking it, "
     "but not on every mixture"
@@ -76,7 +80,8 @@ class AgainstMixtures:
     def __init__(self, claim: Bound, evidence: Evidence) -> None:
         self.claim, self.evidence, rounds = claim, evidence, evidence.losses.rounds
         self.slack = SlackFormula.of(claim, evidence)
-        self.prior = BALLS.number(np.array(evidence.algorithm.first_weights(evidence.losses.experts)))
+        self._exact_prior = evidence.algorithm.first_weights(evidence.losses.experts)
+        self.prior = BALLS.number(np.array(self._exact_prior))
         self.values = self.slack.values | {"u1": 1, "m": 0, "k": 0, "n": 1, "U": rounds, "K": rounds - 1}
         self.corners: dict[str, list[Any]] = {}
         for name, node in self.slack.sums.items():
@@ -100,12 +105,14 @@ class AgainstMixtures:
         try:
             form = self._below(formula, arb(1), "KL" in letters_of(formula))
         except UndefinedError:
-            form = Form(self._constant(0).x, arb(0), is_tight_at_corners=False, is_tight=False)
-            return self._concluded(self._search(form + Form(form.x, arb(1)), nearest)[0], False)
+            return self._concluded(self._nearest_of(self._tilts(), nearest), False)
         if form.is_tight_at_corners and "KL" not in letters_of(formula) and not self.claim.limits:
             return nearest
-        nearest, lowest = self._search(form, nearest)
+        nearest = least([nearest, *self.shortlist.try_each([self._kept(self._exact_prior)])])
+        with working_precision(min(current_bits(), _CHORD_BITS) if form.roots else current_bits()):
+            q, lowest = self._search(form, _MOST_BOXES if nearest.slack > 0 else _BOXES_AT_A_TIE)
         holds = bool(lowest >= 0 or floor >= 0) or self._holds_as_rewritten()
+        nearest = self._nearest_of([q, *(() if form.is_tight else self._tilts())], nearest)
         is_closed_form = form.is_tight and not form.roots and not self.claim.limits
         if is_closed_form and nearest.sides and not nearest.slack < 0:
             least_slack = lowest * BALLS.number(self.evidence.loss_range)
@@ -124,33 +131,52 @@ class AgainstMixtures:
     def _holds_as_rewritten(self) -> bool:
         return self.slack.rewritten is not None and bool(self._range(self.slack.rewritten).low >= 0)
 
-    def _search(self, form: Form, nearest: Finding) -> tuple[Finding, arb]:
-        """The nearest mixture that was found, and a lower bound on the form."""
-        order, best, best_q = count(), None, self.prior
+    def _search(self, form: Form, most_boxes: int) -> tuple[Array, arb]:
+        """The nearest mixture that was met, at any scale, and a lower bound on the form."""
+        order, best, best_q, proved = count(), None, self.prior, None
 
         def entry(box: Box) -> tuple[Any, ...]:
             lowest, q = self._least(sum(map(_chord, form.roots, box), replace(form, roots=())))
-            return lowest.lower(), next(order), lowest, q, box
+            return (lowest.lower() if lowest.is_finite() else arb.neg_inf()), next(order), lowest, q, box
 
         heap = [entry(((-math.inf, math.inf),) * len(form.roots))]
-        for number in range(_MOST_BOXES):
-            _, _, lowest, q, box = heap[0]
-            value = self._at(_rounded(q))
-            if value is not None and (best is None or value.mid() < best.mid()):
+        for number in range(most_boxes):
+            _, _, lowest, q, box = heapq.heappop(heap)
+            # Far out, a box loses its digits. Each least entry so far has bounded the form everywhere.
+            proved = lowest if proved is None or lowest.lower() > proved.lower() else proved
+            if (value := self._at(_rounded(q))) is not None and (best is None or value.mid() < best.mid()):
                 best, best_q = value, q
-            is_known = lowest >= 0 or nearest.slack < 0 or (best is not None and best < 0)
-            if not box or (is_known and number >= _BOXES_FOR_WITNESS) or not lowest.is_finite():
+            is_known = proved >= 0 or (best is not None and best < 0)
+            if not box or (is_known and number >= _BOXES_FOR_WITNESS) or not _is_splittable(box):
                 break
-            heapq.heappop(heap)
             for half in _halves(box):
                 heapq.heappush(heap, entry(half))
-        rounds, prior = self.evidence.losses.rounds, self.evidence.algorithm.first_weights(len(self.prior))
-        mixtures = [
-            tuple((Stretch(j, 1, rounds), mass) for j, mass in enumerate(each) if mass)
-            for each in (best is not None and self._plainest(best_q, best), prior)
-            if each
+        assert proved is not None
+        return best_q, proved
+
+    def _tilts(self) -> list[Array]:
+        """Mixtures proportional to prior exp(u R - v z), for each other statistic z."""
+        scaled = {}
+        for name, corners in self.corners.items():
+            middles = np.array([each.mid() for each in _balls(corners)])
+            if (spread := middles.max() - middles.min()) > 0:
+                scaled[name] = middles / spread - middles.max() / spread
+        gain = scaled.pop(str(summed(r)), self._constant(0).x)
+        return [
+            self.prior * BALLS.exp((gain - z * v) * u)
+            for z in scaled.values() or [gain * 0]
+            for u in _TILTS
+            for v in (0, 0.25, 1)
         ]
-        return least([nearest, *self.shortlist.try_each(mixtures)]), heap[0][2]
+
+    def _nearest_of(self, mixtures: list[Array], nearest: Finding) -> Finding:
+        """Only the nearest of these is put into the claim itself."""
+        slacks = [(slack, q) for q in mixtures if (slack := self._at(_rounded(q))) is not None]
+        chosen = [self._plainest(q, slack) for slack, q in sorted(slacks, key=lambda each: each[0].mid())[:1]]
+        return least([nearest, *self.shortlist.try_each(map(self._kept, chosen))])
+
+    def _kept(self, q: Sequence[Fraction]) -> Stretches:
+        return tuple((Stretch(j, 1, self.evidence.losses.rounds), mass) for j, mass in enumerate(q) if mass)
 
     def _plainest(self, q: Array, slack: arb) -> list[Fraction]:
         """A mixture that breaks the bound is given with as few digits as keep most of the violation."""
@@ -229,10 +255,12 @@ class AgainstMixtures:
         if (radicand := self._radicand(node)) is not None:
             constant, *varying = radicand
             factor = factor * constant.sqrt()
-            a, b = (self._below(each, factor, False) for each in (*varying, sympy.S.One)[:2])
+            sides = [*varying, sympy.S.One][:2]
+            a, b = (self._below(each, factor, False) for each in sides)
             if with_roots:
                 return Form(self._constant(0).x, arb(0), ((a, b),), is_tight=a.is_tight and b.is_tight)
-            return _at_corners(BALLS.sqrt(_positive(a.x)) * BALLS.sqrt(_positive(b.x)), a, b)
+            a, b = (self._floored(form, part, arb(0)) for form, part in zip((a, b), sides, strict=True))
+            return _at_corners(BALLS.sqrt(a.x) * BALLS.sqrt(b.x), a, b)
         if isinstance(node, sympy.Min | sympy.Max):
             parts = [self._below(each, factor, False) for each in node.args]
             if isinstance(node, sympy.Min):
@@ -240,18 +268,25 @@ class AgainstMixtures:
                 return replace(
                     _at_corners(BALLS.min(np.array([each.x for each in parts])), *parts), kappa=kappa
                 )
-            best = max(parts, key=lambda each: self._least(each)[0].mid())
+            best: Form = max(parts, key=lambda each: self._least(each)[0].mid())
             return replace(best, is_tight_at_corners=False, is_tight=False)
         if node.func is sympy.log and (exponent := self._log_of_one_term(node.args[0])) is not None:
             return replace(self._below(exponent, factor, False), is_tight_at_corners=False, is_tight=False)
         is_root = node.is_Pow and not self._varies(node.exp) and 0 < self._number(node.exp) < 1
         if node.func is sympy.log or is_root:  # concave, so Jensen's inequality leads to the corners
-            inner, lowest = self._below(node.args[0], arb(1), False), self._range(node.args[0]).low
-            x = BALLS.maximum(inner.x, BALLS.number(lowest))
-            return _at_corners(
-                (BALLS.power(x, self._number(node.exp)) if is_root else BALLS.log(x)) * factor, inner
+            argument = node.args[0]
+            inner = self._floored(
+                self._below(argument, arb(1), False), argument, BALLS.number(self._range(argument).low)
             )
+            values = BALLS.power(inner.x, self._number(node.exp)) if is_root else BALLS.log(inner.x)
+            return _at_corners(values * factor, inner)
         return None
+
+    def _floored(self, form: Form, node: sympy.Expr, lowest: arb) -> Form:
+        """A form below the node, with no KL, and with no corner below `lowest`, which the node never is."""
+        if (form.is_tight_at_corners and "KL" not in letters_of(node)) or (form.x >= lowest).all():
+            return replace(form, x=BALLS.maximum(form.x, lowest), kappa=arb(0))
+        return replace(self._constant(lowest), is_tight_at_corners=False, is_tight=False)
 
     def _radicand(self, node: sympy.Expr) -> tuple[Any, ...] | None:
         """For a product of square roots: the constant under them, and the one or two factors that vary."""
@@ -283,10 +318,6 @@ def _balls(values: Any) -> Array:
     return np.fromiter(map(BALLS.number, values), object)
 
 
-def _positive(x: Array) -> Array:
-    return np.asarray(BALLS.maximum(x, 0))
-
-
 def _at_corners(x: Array, *parts: Form) -> Form:
     return Form(x, arb(0), (), all(each.is_tight_at_corners for each in parts), False)
 
@@ -295,6 +326,13 @@ def _chord(root: tuple[Form, Form], ends: tuple[float, float]) -> Form:
     """Where u <= sqrt(B/A) <= v, the root is at least (u v A + B)/(u + v)."""
     u, inverse_v = (arb(0) if math.isinf(end) else arb(2) ** arb(end) for end in (ends[0], -ends[1]))
     return root[0].times(u / (1 + u * inverse_v)) + root[1].times(inverse_v / (1 + u * inverse_v))
+
+
+def _is_splittable(box: Box) -> bool:
+    """Neither so narrow nor so far out that floats or balls could not tell its halves apart."""
+    return all(
+        high - low > 1e-12 and min(abs(low), abs(high)) < current_bits() for low, high in box if low != -high
+    )
 
 
 def _halves(box: Box) -> list[Box]:

@@ -81,10 +81,14 @@ class Bound(Claim):
     def left(self) -> sympy.Expr:
         return R if self.lower is None else self.lower
 
+    @property
+    def depends_on_data(self) -> bool:
+        return bool(self.letters & {statistics.OF_COMPARATOR, statistics.OF_RUN})
+
     @cached_property
     def is_statistical(self) -> bool:
         """Whether both of its sides are taken from the run's statistics, which keep ties exact."""
-        names_any = self.letters & {"KL", statistics.OF_COMPARATOR, statistics.OF_RUN} or self.left != R
+        names_any = self.depends_on_data or "KL" in self.letters or self.left != R
         return self.against in WITHOUT_SWITCHES[1:] or (self.against == "fixed" and bool(names_any))
 
     def in_statistics(self, formula: sympy.Basic) -> Any:

@@ -50,9 +50,9 @@ def settled_tie(claim: Bound, evidence: Evidence, comparator: Comparator, values
             sympy.Rational(evidence.algorithm.first_weights(evidence.losses.experts)[min(q)])
         )
     with suppress(InputError):
-        constant = algebra.substitute(
-            algebra.replaced(formula, {node: sympy.Rational(each) for node, each in found.items()}), exact
-        )
+        # The statistics go in first, so that one of 0 removes an infinite price.
+        counted = algebra.replaced(formula, {node: sympy.Rational(each) for node, each in found.items()})
+        constant = algebra.substitute(algebra.substitute(counted, {}), exact)
         if not constant.free_symbols and algebra.sign(constant) == 0:
             return Fraction(0)
     return slack

@@ -82,6 +82,15 @@ class Comparator:
         return np.asarray(np.maximum(np.diff(self._cells, axis=0), 0).sum(axis=1))
 
     def totals(self, losses: Table) -> dict[str, Fraction]:
+        if losses not in self._totals:
+            self._totals[losses] = self._totals_on(losses)
+        return dict(self._totals[losses])
+
+    @cached_property
+    def _totals(self) -> dict[Table, dict[str, Fraction]]:
+        return {}
+
+    def _totals_on(self, losses: Table) -> dict[str, Fraction]:
         value = self.mass.value
         u1, m, U = value(self._norms[0]), value(self._entering.sum()), value(self._norms.sum())
         return {

@@ -259,6 +259,8 @@ class Algorithm:
 
     def unit_of(self, name: str) -> Unit:
         declared = self.declarations.get(name)
+        if name == "gap" and self.updates_exponentially and not declared:  # a run adds it to the statistics
+            return Unit.LOSS
         return declared.unit if declared else self.other_units.get(name, Unit.NUMBER)
 
     def parameters(self) -> dict[str, sympy.Expr]:

@@ -126,7 +126,13 @@ def trace(
         for name, each in published.items()
     }
     if "N" in by_round and algorithm.updates_exponentially and "eta" in algorithm.parameters():
-        published |= (of_rate := _of_constant_rate(algorithm, numbers, by_round["N"], suffered, losses))
+        of_rate = _of_constant_rate(algorithm, numbers, by_round["N"], suffered, losses)
+        of_rate = {
+            name: each
+            for name, each in of_rate.items()
+            if name == "eta" or name not in algorithm.declarations
+        }
+        published |= of_rate
         by_round |= of_rate
     weights = _normalised([*kept, last]) if keep_weights else None
     if isinstance(learner, GuardedLearner):

@@ -5,13 +5,11 @@ from dataclasses import replace
 from sympy import (
     Abs,
     Expr,
-    Max,
     Min,
     Piecewise,
     Rational,
     exp,
     log,
-    sign,
     sqrt,
 )
 
@@ -58,13 +56,12 @@ NORMALHEDGE = Bound(
     algorithms=("normalhedge",),
     note="Its constants were neither read nor derived, and it is too loose to confirm. Prefer normalhedge-scale.",
 )
-_moves = sign(total(Abs(r) * Max(past(r), so_far(r), 0, evaluate=False)))
 NORMALHEDGE_STEP = ProofStep(
     "normalhedge-step",
     _scale,
     lower=_scale.subs(t, t - 1),
-    # c stays as it is unless a positive regret moves.
-    rewritten=_moves * (_scale - _scale.subs(t, t - 1)),
+    # At the old scale the mean of the exponentials cannot fall, since it is convex and its gradient is parallel to p.
+    rewritten=plus(_scale - _scale.subs(t, t - 1)),
     source=NORMALHEDGE_SCALE.source,
     status=Status.DERIVED,
     losses=REAL_LOSSES,

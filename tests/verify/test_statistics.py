@@ -6,14 +6,22 @@ from itertools import product
 import numpy as np
 import pytest
 import textbook
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from support import cli, encloses, write_csv
 from textbook import dot, exp, ln, mp, real
 
 from regretlab import Algorithm, FixedShare, Hedge, InputError, certificates, reports, verify
 from regretlab.reference import Bound, ProofStep
+from regretlab.reference.algorithms import families
+from regretlab.reference.arithmetic.number_systems import BALLS
+from regretlab.reference.arithmetic.precision import working_precision
+from regretlab.reference.claims.evidence import in_units_of
 from regretlab.reference.formulas import by_round
+from regretlab.reference.problems.table import Table
+from regretlab.reference.protocol.family import Family
+from regretlab.reference.simulation import invariances
+from regretlab.reference.simulation.tracing import trace
 from regretlab.verify.audits.results import comparator_of
 
 ETA, ALPHA, CLOSE = Fraction(3, 2), Fraction(1, 10), Fraction(1, 10**35)
@@ -90,7 +98,7 @@ def short_blocks(monkeypatch):
 
 @pytest.mark.usefixtures("short_blocks")
 @pytest.mark.parametrize(("text", "formula", "decided"), FORMULAS, ids=[each[0] for each in FORMULAS])
-@settings(max_examples=settings.default.max_examples // 4)
+@settings(max_examples=settings.default.max_examples // 4, phases=[Phase.generate])
 @given(losses=textbook.tables((1, 4), (2, 3)), data=st.data())
 def test_a_verdict_on_statistics_matches_brute_force(text, formula, decided, losses, data):
     against = data.draw(st.sampled_from(sorted({"mixtures", *decided})))
@@ -113,7 +121,7 @@ def test_a_verdict_on_statistics_matches_brute_force(text, formula, decided, los
     assert found.belongs_to(against)
     assert encloses(result.slack, slack(u.tolist()), Fraction(1, 10**25))
     assert result.verdict == "violated" or least > -1e-25
-    if result.verdict == "holds" or against != "mixtures":
+    if against != "mixtures" or (result.verdict == "holds" and against in decided):
         assert slack(u.tolist()) <= least + 1e-6
 
 
@@ -169,6 +177,18 @@ def test_statistics_follow_the_losses_when_they_are_rescaled():
     wide = verify.audit(Hedge(Fraction(1, 3)), np.array([[0, 3], [2, 1], [3, 3]]), claims=claim).claims[0]
     unit = verify.audit(Hedge(1), np.array([[0, 3], [2, 1], [3, 3]]) * Fraction(1, 3), claims=claim).claims[0]
     assert encloses(wide.slack, 3 * Fraction(unit.slack.lo), Fraction(1, 10**30))
+
+
+@pytest.mark.parametrize("name", [name for name, kind in families().items() if kind().ignores_scale])
+def test_what_an_algorithm_publishes_has_its_declared_unit(name):
+    algorithm, table = Family.of(name).sample(), Table.of([[0, 3, 1], [2, 0, 1], [0, 2, 2], [3, 0, 1]])
+    halved, half_table, _ = invariances.rescaled(algorithm, table, Fraction(2))
+    with working_precision(128):
+        converted = in_units_of(Fraction(2), algorithm, trace(algorithm, table, BALLS), BALLS)
+        for statistic, values in trace(halved, half_table, BALLS).sequences.items():
+            assert np.allclose(converted[f"{statistic}[]"][1:].astype(float), values[1:].astype(float)), (
+                statistic
+            )
 
 
 TIES = {

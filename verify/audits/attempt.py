@@ -54,7 +54,13 @@ class AuditJob:
         problem, choice = self.problem, self.choice
         evidence, excess_losses, covering = self._run()
         scorer = Scorer(
-            problem, evidence, excess_losses, self._exact_total, self.fed.discrepancy, self.question.digits
+            problem,
+            evidence,
+            excess_losses,
+            self._exact_total,
+            self.fed.discrepancy,
+            self.question.digits,
+            self.question.distinct_claims,
         )
         regrets = {
             "static": scorer.static(),

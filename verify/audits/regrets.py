@@ -1,9 +1,11 @@
 """The regrets of an audit. They are in the learner's own loss, which for forecasts is not what it was fed."""
 
+from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from math import ceil
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 from flint import arb
@@ -11,17 +13,18 @@ from flint import arb
 from regretlab.reference.arithmetic.enclosure import Enclosure
 from regretlab.reference.arithmetic.number_systems import BALLS
 from regretlab.reference.arithmetic.precision import PrecisionLostError
-from regretlab.reference.claims import Bound, Evidence, Status
+from regretlab.reference.claims import Bound, Claim, Evidence, Status
+from regretlab.reference.claims.findings import UnsettledError
 from regretlab.reference.comparators import regret
 from regretlab.reference.comparators.best_paths import BestPaths
 from regretlab.reference.comparators.comparator import Comparator
 from regretlab.reference.comparators.regret_grid import RegretGrid
+from regretlab.reference.errors import UndefinedError
 from regretlab.reference.formulas.evaluation import is_infinite
 from regretlab.reference.problems.problem import Problem
 from regretlab.reference.problems.shapes import Array, NumberArray
 from regretlab.reference.problems.table import Table
 from regretlab.reference.support.caching import cached_property
-from regretlab.reference.symbols import L
 from regretlab.reference.theorems import catalogue
 from regretlab.verify.audits.results import Regret
 from regretlab.verify.audits.verdicts import segment
@@ -36,6 +39,8 @@ class Scorer:
     exact_total: Fraction | None
     discrepancy: Fraction
     digits: int
+    # Those that the audit was asked about.
+    claims: Collection[Claim]
 
     @cached_property
     def total(self) -> Any:
@@ -88,9 +93,15 @@ class Scorer:
         incurred = self.problem.incurred
         value, best = regret.static(self._grid, self._ever_awake)
         name = incurred.names[best.expert]
+        found = {
+            "expert": name,
+            **self._own_bound(
+                Comparator.of_path([best._replace(last=self.problem.rounds)], self.evidence.losses)
+            ),
+        }
         if incurred.missing is not None:
-            return Regret(self.enclose(value), expert=name)
-        return replace(self._against(incurred.total(incurred.numerators[:, best.expert])), expert=name)
+            return Regret(self.enclose(value), **found)
+        return replace(self._against(incurred.total(incurred.numerators[:, best.expert])), **found)
 
     def shifting(self, best: BestPaths) -> Regret:
         curve = tuple(None if loss is None else self.enclose(loss, self._rounding) for loss in best.losses)
@@ -127,24 +138,41 @@ class Scorer:
         return Regret(value, totals=shown, **self._own_bound(comparator))
 
     def _own_bound(self, comparator: Comparator) -> dict[str, Any]:
-        """The algorithm's main bound on one comparator, with the discrepancy carried into it."""
-        evidence = self.evidence
-        true = (
-            claim for claim in catalogue().values() if claim.status != Status.FALSE and not claim.exp_concave
-        )
-        bounds = [
-            claim for claim in true if isinstance(claim, Bound) and comparator.belongs_to(claim.against)
-        ]
-        bounds.sort(key=lambda claim: (claim.status != Status.PRINTED, claim.bound.has(L)))
-        found: dict[str, Any] = {}
-        for claim in bounds:
-            if isinstance(instance := claim.instance(evidence), str):
-                continue
-            if not is_infinite(bound := claim.limit(instance, comparator)):
-                carried = self.discrepancy and self.discrepancy * comparator.totals(evidence.losses)["U"]
-                return {"claim": claim.id, "bound": self.enclose(BALLS.number(bound) + BALLS.number(carried))}
-            found = found or {"claim": claim.id}
-        return found
+        """The catalogue's tightest bound on one comparator, with the discrepancy carried into it.
+
+        One that depends on the data costs a pass over the run, so it competes only if it was asked about.
+        """
+        limits = {}
+        for claim in filter(bounds_regret, catalogue().values()):
+            if claim.speaks_of(self.evidence.algorithm) and (
+                claim in self.claims or not claim.depends_on_data
+            ):
+                with suppress(UndefinedError, UnsettledError, PrecisionLostError):
+                    instance = claim.instance(self.evidence) if comparator.belongs_to(claim.against) else ""
+                    if (
+                        not isinstance(instance, str)
+                        and (limit := claim.limit(instance, comparator)) is not None
+                    ):
+                        limits[claim.id] = limit
+        finite = {name: BALLS.number(each) for name, each in limits.items() if not is_infinite(each)}
+        if not finite:
+            return {"claim": min(limits)} if limits else {}
+        # Of equal bounds, the first is named, whatever the precision.
+        least = min(each.upper() for each in finite.values())
+        name = next((name for name, each in finite.items() if each.lower() <= least), min(finite))
+        carried = self.discrepancy and self.discrepancy * comparator.totals(self.evidence.losses)["U"]
+        return {"claim": name, "bound": self.enclose(finite[name] + BALLS.number(carried))}
+
+
+def bounds_regret(claim: Claim) -> TypeGuard[Bound]:
+    """Whether its bound may stand beside a regret."""
+    is_true = claim.status not in (Status.FALSE, Status.RECALLED)
+    return (
+        isinstance(claim, Bound)
+        and is_true
+        and not (claim.exp_concave or claim.limits)
+        and claim.lower is None
+    )
 
 
 def widened(value: Any, error: Fraction) -> Any:

@@ -242,7 +242,15 @@ class Audit:
         if Verdict.VIOLATED in verdicts or (self.conformance and self.conformance.conforms is False):
             return SOMETHING_WRONG
         unchecked = verdicts.count(Verdict.NOT_APPLICABLE)
-        went_unchecked = unchecked > 0 and (self.asked_by_name or unchecked == len(verdicts))
+        # A log of a rule that has no theorem can only be held to the rule itself.
+        is_rule_alone = (
+            self.conformance
+            and self.conformance.conforms
+            and not any(each.claim.concerns(self.algorithm) for each in self.claims)
+        )
+        went_unchecked = unchecked > 0 and (
+            self.asked_by_name or (unchecked == len(verdicts) and not is_rule_alone)
+        )
         went_unchecked |= self.conformance is not None and self.conformance.checked_to is not None
         return (
             UNDECIDED

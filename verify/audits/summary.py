@@ -8,7 +8,7 @@ import sympy
 from rich.text import Text
 
 from regretlab.reference.arithmetic.enclosure import Enclosure
-from regretlab.reference.claims import Bound, Verdict
+from regretlab.reference.claims import Bound, ProofStep, Verdict
 from regretlab.reference.formulas.algebra import to_float
 from regretlab.reference.limits import ROUNDS_A_ROUNDING
 from regretlab.reference.protocol.algorithm import Algorithm
@@ -77,6 +77,8 @@ def headline(audit: Audit) -> str:
     if audit.exit_status:
         unchecked = ", ".join(by_verdict[Verdict.NOT_APPLICABLE])
         return f"Not checked: {unchecked if audit.asked_by_name else 'no claim applies'}."
+    if audit.conformance and not by_verdict[Verdict.HOLDS] + by_verdict[Verdict.VACUOUS]:
+        return f"The log is that of {audit.algorithm.label}, which no claim covers."
     checked = count(len(by_verdict[Verdict.HOLDS]) + len(by_verdict[Verdict.VACUOUS]), "claim")
     is_short = audit.blend and audit.blend.digits is not None and audit.blend.digits < audit.digits
     is_tied = audit.coverage and audit.coverage.undecided
@@ -219,7 +221,8 @@ def regret_rows(audit: Audit) -> Iterator[tuple[str, str]]:
         audit.regret[name] for name in ("static", "shifting", "adaptive", "discounted")
     )
     awake = f"mean loss {_number(static.mean_loss, 15)}" if static.loss else "over its awake rounds"
-    yield "static", f"{_number(static.value)} against {static.expert}, {awake}"
+    yield "static", f"{_beside_bound(static)}"
+    yield "", f"against {static.expert}, {awake}"
     if audit.blend:
         yield from _blend_rows(audit.blend, audit.digits)
     if shifting.path:
@@ -285,14 +288,13 @@ def _claims(audit: Audit) -> Iterator[Text]:
 
 
 def not_applicable(audit: Audit) -> list[str]:
-    """The claims that do not apply, grouped by the reason."""
+    """The claims that do not apply, grouped by the reason. Those about other algorithms are left out."""
     by_reason = defaultdict(list)
     for result in audit.claims:
-        if result.verdict == Verdict.NOT_APPLICABLE:
-            foreign = not result.claim.speaks_of(audit.algorithm)
-            by_reason[
-                "stated for other algorithms" if foreign and not audit.asked_by_name else result.reason
-            ].append(result.id)
+        if result.verdict == Verdict.NOT_APPLICABLE and (
+            audit.asked_by_name or result.claim.concerns(audit.algorithm)
+        ):
+            by_reason[result.reason].append(result.id)
     return [f"{', '.join(ids)} ({reason})" for reason, ids in by_reason.items()]
 
 
@@ -303,6 +305,8 @@ def _details(result: ClaimResult) -> str:
 
 
 def without_witness(result: ClaimResult) -> str:
+    if isinstance(result.claim, ProofStep) and not result.reason:
+        return "no round meets its conditions"
     limited = isinstance(result.claim, Bound) and result.claim.limits
     return (
         result.reason or f"the bound is infinite{', or no comparator meets its conditions' * bool(limited)}"
