@@ -61,7 +61,7 @@ class Run:
     def comparators(self, against):
         corners, T = np.eye(self.d, dtype=int).tolist(), self.T
         if against == "mixtures":
-            steps = {1: 1, 2: 200, 3: 24}[self.d]
+            steps = {2: 120, 3: 24}[self.d]
             grid = (each for each in product(range(steps + 1), repeat=self.d) if sum(each) == steps)
             return [[[Fraction(x, steps) for x in q]] * T for q in grid]
         if against == "intervals":
