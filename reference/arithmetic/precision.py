@@ -76,6 +76,10 @@ def certify(attempt: Callable[[], tuple[Result, bool]], needed: int, rounds: int
             if lost.may_help and not is_rounded and bits > affordable * lost.share_done:
                 bits, is_rounded = first + 2 * CHECKING_GAP, True
                 continue
+            # What is lost between two roundings does not grow with the run, so a few more bits may do.
+            if is_rounded and bits < min(cap, first + 6 * CHECKING_GAP):
+                bits += 2 * CHECKING_GAP
+                continue
             if bits >= cap:
                 raise PrecisionError(f"{lost}, even at the cap of {cap:,} bits") from None
             growth = max(growth, 1.1 / max(lost.share_done, 1.1 / 8))
