@@ -18,6 +18,7 @@ from regretlab.fast.engine import arrays, combining
 from regretlab.fast.engine.forecast_losses import Charging, RowResult, charges, combined, on_the_awake
 from regretlab.fast.engine.joining import with_newcomers
 from regretlab.fast.engine.loops import Position, Rows
+from regretlab.fast.engine.pooled import with_own_gradients
 from regretlab.fast.engine.rule import State
 from regretlab.fast.engine.weight_spaces import (
     LOGS,
@@ -134,8 +135,10 @@ class Forecaster:
                     raise InputError(
                         "the run left the range of floats: a loss is too large, or is not defined"
                     )
+                if self.charging.gradient:
+                    state = with_own_gradients(np, self._rule, state, self._functions[1], row, outcome)
             if end_block and pending_rows:
-                self._position = Position(self._learned(pending), np.zeros(len(row)), 0.0)
+                self._position = Position(self._learned(state, pending), np.zeros(len(row)), 0.0)
             else:
                 self._position = Position(state, pending, pending_rows)
         return None
@@ -177,18 +180,18 @@ class Forecaster:
             raise self._rule.error(self.algorithm, state, self.rounds + 1)
         return combined(*on_the_awake(self._space, weights, state.prior, row))
 
-    def _learned(self, losses: Array) -> State:
+    def _learned(self, state: State, losses: Array) -> State:
         parameters, rule, space = self._parameters, self._rule, self._space
         if self._varies:
             by_round = rule.parameters(self.algorithm, np.array([self.rounds + 1]), len(losses))
             parameters = {name: value[0] for name, value in by_round.items()}
-        state = rule.learned(space, self._position.state, self.charging, losses, parameters)
+        state = rule.learned(space, state, self.charging, losses, parameters)
         least = np.minimum.reduce(space.raw(state.weights))
         if math.isnan(least):
             raise rule.error(self.algorithm, state, self.rounds + 2)
         if least < _SAFE_WEIGHT and self._may_underflow:
             self._use_safe_space()
-            return self._learned(losses)
+            return self._learned(self._position.state, losses)
         return state
 
     @property

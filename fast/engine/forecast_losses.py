@@ -51,7 +51,7 @@ class Charging:
             return function_of(("x", "y"), self.loss.formula, xp), function_of(
                 ("x", "y"), self.loss.slope, xp
             )
-        value, slope = jnp.vectorize(self.loss), jax.grad(self.loss)
+        value, slope = jnp.vectorize(self.loss), jnp.vectorize(jax.grad(self.loss))
         return (value, slope) if xp is jnp else (_from_numpy(value), _from_numpy(slope))
 
     def require_domain(

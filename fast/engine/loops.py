@@ -10,6 +10,7 @@ import jax.numpy as jnp
 
 from regretlab.fast.engine import compiling
 from regretlab.fast.engine.forecast_losses import Charging, RowResult, charges, combined, on_the_awake
+from regretlab.fast.engine.pooled import with_own_gradients
 from regretlab.fast.engine.rule import Parameters, Rule, State
 from regretlab.fast.engine.weight_spaces import PLAIN, Array, Mass, Space
 
@@ -171,6 +172,8 @@ class Loop:
         fed = charges(functions, charging.gradient, prediction, completed, row.outcomes, centred)
         pending += jnp.where(scored, fed, 0)
         pending_rows += scored
+        if charging.gradient:
+            state = with_own_gradients(jnp, self.rule, state, functions[1], row.cells, row.outcomes)
         learned = self.rule.learned(self.space, state, charging, pending, parameters)
         closed = Position(learned, jnp.zeros_like(pending), jnp.zeros_like(pending_rows))
         learns = partial(jnp.where, row.closes & (pending_rows > 0))

@@ -58,6 +58,8 @@ class Algorithm:
     updates_exponentially = False
     # Whether it never depends on a comparison that balls may leave open, and so can run on Arb's own.
     is_branch_free = False
+    # Whether that is so once its weights are no longer fractions, though they feed back; see `simulation.bare`.
+    is_continuous = False
     # Whether each round reads all earlier ones.
     looks_back = False
     # The units of what `implied` and `statistics` give, unless those are pure numbers.

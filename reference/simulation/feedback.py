@@ -26,6 +26,7 @@ from regretlab.reference.problems.problem import Problem, nearest, rounded_up
 from regretlab.reference.problems.shapes import Array
 from regretlab.reference.problems.table import Table
 from regretlab.reference.protocol.algorithm import Algorithm
+from regretlab.reference.protocol.pooled import takes_own_gradients
 from regretlab.reference.protocol.regret_driven import takes_regrets
 from regretlab.reference.simulation.learner import GuardedLearner, require_losses, require_size
 from regretlab.reference.simulation.tracing import learner_for
@@ -53,10 +54,7 @@ def feed(algorithm: Algorithm, problem: Problem, logged: Table | None = None) ->
         if problem.loss == LINEAR:
             return Feed(rows, sums)
         if takes_regrets(algorithm, is_linear=False):  # the losses are known, but the regrets are not
-            unrounded = np.zeros(problem.rounds, int)
-            sums = FedTable(
-                sums.numerators, sums.denominator, sums.names, problem=problem, rounded_rows=unrounded
-            )
+            sums = _with_problem(sums, problem)
         return Feed(rows, sums, _grid_error(problem) * longest_block)
     cells = problem.cells
     needed = problem.unit.bit_length() + int(abs(cells.numerators).max()).bit_length()
@@ -69,7 +67,22 @@ def feed(algorithm: Algorithm, problem: Problem, logged: Table | None = None) ->
         cells.experts,
     )
     rows = Table(fed, problem.unit, cells.names)
-    return Feed(rows, problem.by_round(rows), _discrepancy(problem, issued) * longest_block, rounds_state)
+    sums = problem.by_round(rows)
+    if takes_own_gradients(algorithm, problem.gradient):
+        sums = _with_problem(sums, problem, is_logged=True)
+    return Feed(rows, sums, _discrepancy(problem, issued) * longest_block, rounds_state)
+
+
+def _with_problem(sums: Table, problem: Problem, is_logged: bool = False) -> FedTable:
+    unrounded = np.zeros(problem.rounds, int)
+    return FedTable(
+        sums.numerators,
+        sums.denominator,
+        sums.names,
+        problem=problem,
+        rounded_rows=unrounded,
+        is_logged=is_logged,
+    )
 
 
 def _unrounded(algorithm: Algorithm, problem: Problem, needed: int, longest_block: int) -> Feed:

@@ -40,6 +40,8 @@ class Charges(NamedTuple):
     regrets: Any
     # Whether that is p.l - l.
     is_linear: bool
+    # The regrets of each member of a pool, if those take their own gradients.
+    own_regrets: list[Any] | None = None
 
 
 class Learner:
@@ -157,17 +159,28 @@ class GuardedLearner(Learner):
     def update(self, loss: Any) -> None:
         """`loss` may be a function from this learner to its `Charges`."""
         with np.errstate(all="ignore"):
-            self.charges, self.earlier_state = loss(self) if callable(loss) else None, self.state
+            self.charges = loss(self) if callable(loss) else None
         loss = self.charges.losses if self.charges else loss
         self._plays_prior = self._plays_prior and all(each.value == loss[0].value for each in loss)
-        if self.charges and takes_regrets(self.algorithm, self.charges.is_linear):
-            self.state = self._next_state("learn", self._lent_state(), self.charges.regrets.copy())
+        if self.charges and self.charges.own_regrets is not None:
+            self.advance("learn", self.charges.regrets, self.charges.own_regrets)
+        elif self.charges and takes_regrets(self.algorithm, self.charges.is_linear):
+            self.advance("learn", self.charges.regrets.copy())
         else:
-            self.state = self._next_state("update", self._lent_state(), self.played, loss.copy())
+            self.advance("update", self.played, loss.copy())
         self.ops.round = self.t = self.t + 1
 
+    def advance(self, method: str, *arguments: Any) -> None:
+        """To the state that this method of the algorithm makes of the present one."""
+        self.earlier_state = self.state
+        self.state = self._next_state(method, self._lent_state(), *arguments)
+
+    def read(self, method: Callable[..., Any]) -> Any:
+        """What a method of the algorithm gives for the present state."""
+        return self._call(method, self._lent_state())
+
     def play(self) -> None:
-        weights = self._call(self.methods.weights, self._lent_state())
+        weights = self.read(self.methods.weights)
         mistakes.require_vector(self.algorithm, weights, len(self.prior), self.t)
         self.played = self._normalised(
             self._call(lambda ops: ops.number(np.asarray(weights, object)).tolist()), self.prior
@@ -277,7 +290,7 @@ class GuardedLearner(Learner):
     def statistics(self) -> Mapping[str, Any]:
         if not (self._is_understood or "statistics" in self.algorithm.overridden):
             return {}
-        found = self._call(self.methods.statistics, self.state)
+        found = self.read(self.methods.statistics)
         if not isinstance(found, Mapping) or any(
             np.shape(each) not in ((), self.prior.shape) for each in found.values()
         ):

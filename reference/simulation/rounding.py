@@ -29,6 +29,7 @@ from regretlab.reference.limits import ROUNDS_A_ROUNDING
 from regretlab.reference.problems.shapes import Array
 from regretlab.reference.protocol.algorithm import State
 from regretlab.reference.protocol.states import map_state
+from regretlab.reference.simulation.bare import BareLearner
 from regretlab.reference.simulation.learner import GuardedLearner
 
 # The finer run drifts about 2^CHECKING_GAP times less than the coarser. Only half of those bits are counted on.
@@ -72,11 +73,13 @@ def _narrowed(state: State, chosen: Iterable[bool], bits: int, shake: Callable[[
 
 
 class RoundedLearner(GuardedLearner):
+    coarse_kind = GuardedLearner
+
     def _start(self, prior: tuple[Fraction, ...]) -> None:
         super()._start(prior)
         self.coarse_bits = current_bits() - CHECKING_GAP
         with working_precision(self.coarse_bits):
-            self.coarse = GuardedLearner(self.algorithm, BALLS, self.rounds, len(prior))
+            self.coarse = self.coarse_kind(self.algorithm, BALLS, self.rounds, len(prior))
         self.coarse.ops.exact_bits = self.ops.exact_bits
         self._shake = partial(random.Random(0).uniform, 0.25, 0.75)
 
@@ -120,6 +123,10 @@ class RoundedLearner(GuardedLearner):
 
     def _too_sensitive(self, fault: str) -> PrecisionLostError:
         return self.lost(f"by round {self.t}, {self.algorithm.label} {fault}{self._first_tie}")
+
+
+class RoundedBareLearner(RoundedLearner, BareLearner):
+    coarse_kind = BareLearner
 
 
 def _is_noise(fine: arb, coarse: arb) -> bool:

@@ -17,8 +17,9 @@ from regretlab.reference.formulas.evaluation import evaluate
 from regretlab.reference.problems.shapes import Array, NumberArray
 from regretlab.reference.problems.table import Table
 from regretlab.reference.protocol.algorithm import Algorithm
+from regretlab.reference.simulation.bare import BareLearner
 from regretlab.reference.simulation.learner import GuardedLearner, Learner
-from regretlab.reference.simulation.rounding import RoundedLearner
+from regretlab.reference.simulation.rounding import RoundedBareLearner, RoundedLearner
 from regretlab.reference.simulation.true_feedback import FedTable
 from regretlab.reference.support import progress
 
@@ -31,6 +32,8 @@ def learner_for(algorithm: Algorithm, numbers: Numbers, rounds: int, experts: in
     if algorithm.is_branch_free:
         return Learner(algorithm, numbers, rounds, experts)
     is_rounded = numbers is BALLS and rounds_states()
+    if numbers is BALLS and algorithm.is_continuous and not algorithm.runs_users_code:
+        return (RoundedBareLearner if is_rounded else BareLearner)(algorithm, numbers, rounds, experts)
     return (RoundedLearner if is_rounded else GuardedLearner)(algorithm, numbers, rounds, experts)
 
 

@@ -17,7 +17,7 @@ import numpy as np
 from flint import arb, fmpq
 
 from regretlab.reference.arithmetic.number_systems import BALLS
-from regretlab.reference.arithmetic.reals import NotFinite, Real, Reals
+from regretlab.reference.arithmetic.reals import NotFinite
 from regretlab.reference.errors import InputError
 from regretlab.reference.formulas.evaluation import evaluate
 from regretlab.reference.problems.loss_functions import LINEAR
@@ -25,6 +25,7 @@ from regretlab.reference.problems.problem import Problem
 from regretlab.reference.problems.shapes import Array, Mask, NumberArray
 from regretlab.reference.problems.table import Table
 from regretlab.reference.simulation.learner import Charges, GuardedLearner, require_losses
+from regretlab.reference.simulation.own_gradients import exact_row, own_regrets
 from regretlab.reference.support import progress
 
 # A row's regret is off by less than 2 units of the grid. The rest is for bounds that use the comparator's loss.
@@ -40,9 +41,23 @@ class FedTable(Table):
     problem: Problem = field(kw_only=True)
     # How many of each round's rows were in fact rounded.
     rounded_rows: Array = field(kw_only=True)
+    # Whether logged weights made the forecasts instead. The table is then what the algorithm is fed, and
+    # `problem` is for the members of its pool, whose own forecasts no log shows.
+    is_logged: bool = field(default=False, kw_only=True)
 
     def true_losses(self, rounds: slice) -> list[Callable[[GuardedLearner], Any]]:
-        return [partial(_of_round, self.problem, t) for t in range(rounds.start, rounds.stop)]
+        return [partial(self._charges, t) for t in range(rounds.start, rounds.stop)]
+
+    def _charges(self, t: int, learner: GuardedLearner) -> Charges:
+        if self.is_logged:
+            return self.charges_on(t, exact_row(learner.ops, self, t), learner)
+        return _total(learner, self.problem, t, _by_row(learner, self.problem, t))
+
+    def charges_on(self, t: int, losses: Any, learner: GuardedLearner) -> Charges:
+        """For round t, counted from 0, with these losses in place of those that the weights would give."""
+        excess = losses - learner.ops.min(losses)  # so that equal losses give regrets of exactly 0
+        regrets = learner.ops.sum(learner.played * excess) - excess
+        return Charges(losses, regrets, True, own_regrets(learner, self.problem, _rows_of(self.problem, t)))
 
     def blurred(self, excess_losses: NumberArray) -> NumberArray:
         radius = BALLS.number(Fraction(BLUR_UNITS, self.problem.unit)).upper()
@@ -65,7 +80,7 @@ def rounded_feedback(learner: GuardedLearner, problem: Problem, needed_bits: int
             fed[row] = [*map(int, nearest)]
         if own is learner:
             require_losses(learner.algorithm, fed[[*rows]].sum(axis=0, keepdims=True), problem.unit)
-        return _total(problem, rows)
+        return _total(own, problem, t, rows)
 
     for t in range(problem.rounds):
         if not learner.has_bits(needed_bits):
@@ -75,29 +90,25 @@ def rounded_feedback(learner: GuardedLearner, problem: Problem, needed_bits: int
     return fed, is_rounded
 
 
-def _of_round(problem: Problem, t: int, learner: GuardedLearner) -> Any:
-    return _total(problem, _by_row(learner, problem, t))
-
-
-def _total(problem: Problem, rows: dict[int, Any]) -> Charges:
+def _total(learner: GuardedLearner, problem: Problem, t: int, rows: dict[int, Any]) -> Charges:
     losses, regrets = (sum(others, first) for first, *others in zip(*rows.values(), strict=True))
-    return Charges(losses, regrets, problem.gradient or problem.loss == LINEAR)
+    own = own_regrets(learner, problem, _rows_of(problem, t))
+    return Charges(losses, regrets, problem.gradient or problem.loss == LINEAR, own)
 
 
 def _by_row(learner: GuardedLearner, problem: Problem, t: int) -> dict[int, Any]:
+    return {row: _charges(learner, problem, row) for row in _rows_of(problem, t)}
+
+
+def _rows_of(problem: Problem, t: int) -> range:
     """For round t, counted from 0."""
-    last = problem.starts[t + 1] if t + 1 < problem.rounds else problem.cells.rounds
-    return {row: _charges(learner, problem, row) for row in range(problem.starts[t], last)}
+    return range(problem.starts[t], problem.starts[t + 1] if t + 1 < problem.rounds else problem.cells.rounds)
 
 
 def _charges(learner: GuardedLearner, problem: Problem, row: int) -> tuple[Any, Any]:
     """The losses of one row, and the regrets."""
     ops, cells, outcomes = learner.ops, problem.cells, problem.outcomes
-
-    def exact(table: Table) -> Any:
-        numbers = (Real(fmpq(each, table.denominator), ops) for each in table.numerators[row].tolist())
-        return np.fromiter(numbers, object).view(Reals)
-
+    exact = partial(exact_row, ops, row=row)
     awake = np.ones(cells.experts, bool) if cells.missing is None else ~cells.missing[row]
     forecasts = exact(cells)
     weights = learner.played if awake.all() else learner.among(awake)

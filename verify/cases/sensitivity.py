@@ -7,6 +7,7 @@ Each direction is also taken in reverse, so that a tie is broken both ways.
 from __future__ import annotations
 
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,8 +20,10 @@ from regretlab.reference.errors import InputError, PrecisionError
 from regretlab.reference.problems.shapes import Array
 from regretlab.reference.problems.table import Table
 from regretlab.reference.protocol.algorithm import Algorithm
+from regretlab.reference.protocol.pooled import takes_own_gradients
 from regretlab.reference.protocol.states import map_state
 from regretlab.reference.simulation.learner import GuardedLearner
+from regretlab.reference.simulation.true_feedback import FedTable
 
 # Each move is up to this many rounding errors.
 _ROUNDINGS = 512
@@ -68,6 +71,8 @@ def _shaken(
             if doubts is not None and doubts[t]:
                 loss = loss + sign * doubts[t] * random.uniform(-8, 8, len(loss))
             learner.played = move(learner.played)
+            if isinstance(losses, FedTable) and takes_own_gradients(algorithm, losses.problem.gradient):
+                loss = partial(losses.charges_on, t, loss)
             learner.update(loss)
             learner.state = map_state(move, learner.state)
             learner.play()
