@@ -5,6 +5,7 @@ from itertools import pairwise, product
 from typing import NamedTuple
 
 import mpmath
+import textbook_auto
 from hypothesis import strategies as st
 
 mp = mpmath.MPContext()
@@ -220,7 +221,8 @@ def share_pool_bound(rounds, path):
 
 # p_1..p_{T+1} for each algorithm, from the losses and its arguments.
 ORACLES = {
-    **dict.fromkeys(("auto", "share-pool"), lambda losses, **given: share_pool(losses, **given)[0]),
+    "auto": lambda losses, **given: textbook_auto.run(losses, **given).weights,
+    "share-pool": lambda losses, **given: share_pool(losses, **given)[0],
     "rwm": rwm,
     **{
         name: lambda losses, name=name, **given: run(name, losses, **given)[0]

@@ -97,6 +97,7 @@ _GAMES = [
     ),
     ("trap", {}, ["normalhedge", "polynomial", "polynomial-worst-case", "regret-matching-plus-worst-case"]),
     ("turns", {}, ["adaptive-boa-correction", "anytime-hedge", "anytime-hedge-sharp", "ml-poly"]),
+    ("turns", {}, ["auto", "auto-step"]),
     ("turns", {"eta": "1/2", "alpha": "1e-9"}, ["theorem-2-range"]),
 ]
 TIGHT = {claim: (LOSSES[losses], parameters) for losses, parameters, claims in _GAMES for claim in claims}

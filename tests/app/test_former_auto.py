@@ -15,6 +15,7 @@ import pytest
 from support import cli, write_csv
 
 import regretlab
+import regretlab.runner.tuning  # or it would bind the stand-in below for good
 from regretlab import Algorithm, Forecaster, SharePool, certificates, reference
 from regretlab.certificates.notation import digest
 from regretlab.fast.saving import sealed
