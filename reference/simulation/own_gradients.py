@@ -14,6 +14,7 @@ from regretlab.reference.formulas.evaluation import evaluate
 from regretlab.reference.problems.problem import Problem
 from regretlab.reference.problems.table import Table
 from regretlab.reference.protocol.pooled import Pooled, takes_own_gradients
+from regretlab.reference.simulation.copies import hits_outcome
 from regretlab.reference.simulation.learner import GuardedLearner
 
 
@@ -23,12 +24,12 @@ def own_regrets(learner: GuardedLearner, problem: Problem, rows: range) -> list[
         return None
     assert isinstance(learner.methods, Pooled)
     members = learner.read(learner.methods.members)
-    by_row = (_of_row(learner.ops, members, problem, row) for row in rows)
+    by_row = (_of_row(learner, members, problem, row) for row in rows)
     return [sum(others, first) for first, *others in zip(*by_row, strict=True)]
 
 
-def _of_row(ops: GuardedNumbers, members: Any, problem: Problem, row: int) -> list[Any]:
-    cells = problem.cells
+def _of_row(learner: GuardedLearner, members: Any, problem: Problem, row: int) -> list[Any]:
+    ops, cells = learner.ops, problem.cells
     awake = np.ones(cells.experts, bool) if cells.missing is None else ~cells.missing[row]
     forecasts = exact_row(ops, cells, row)[awake]
     outcome = {} if problem.outcomes is None else {"y": exact_row(ops, problem.outcomes, row)[0]}
@@ -37,6 +38,8 @@ def _of_row(ops: GuardedNumbers, members: Any, problem: Problem, row: int) -> li
     for weights in members:
         drift = ops.sum(weights[awake] * offsets)
         drift = drift if awake.all() else drift / ops.sum(weights[awake])
+        if outcome and hits_outcome(learner, problem, row, forecasts[0] + drift, outcome["y"]):
+            drift = outcome["y"] - forecasts[0]
         slope = evaluate(problem.loss.slope, {"x": forecasts[0] + drift} | outcome, ops)
         if isinstance(slope, NotFinite):
             raise InputError(f"in scored row {row + 1}, the loss or its slope is not finite")

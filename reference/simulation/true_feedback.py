@@ -24,6 +24,7 @@ from regretlab.reference.problems.loss_functions import LINEAR
 from regretlab.reference.problems.problem import Problem
 from regretlab.reference.problems.shapes import Array, Mask, NumberArray
 from regretlab.reference.problems.table import Table
+from regretlab.reference.simulation.copies import hits_outcome
 from regretlab.reference.simulation.learner import Charges, GuardedLearner, require_losses
 from regretlab.reference.simulation.own_gradients import exact_row, own_regrets
 from regretlab.reference.support import progress
@@ -118,6 +119,9 @@ def _charges(learner: GuardedLearner, problem: Problem, row: int) -> tuple[Any, 
     drift = ops.sum(weights * (forecasts[awake] - anchor))
     combined = anchor + drift
     values = {"x": combined} | ({} if outcomes is None else {"y": exact(outcomes)[0]})
+    if outcomes is not None and hits_outcome(learner, problem, row, combined, values["y"]):
+        values["x"] = combined = values["y"]
+        drift = combined - anchor
     charge: Any = evaluate(problem.loss.slope if problem.gradient else problem.loss.formula, values, ops)
     if isinstance(charge, NotFinite):
         raise InputError(f"in scored row {row + 1}, the loss or its slope is not finite")
