@@ -46,7 +46,7 @@ class Learner:
 
     def learn(self, t, theta, x, s):
         b, a = self.ranges = sorted([FADING * each for each in self.ranges] + [s])[1:]
-        limit = t * (10 * max(b, a / 10**30)) ** 2
+        limit = t * (10 * max(b, a / 10**9)) ** 2
         self.V = [
             min(self.gamma * V, limit) + r**2 + self.beta * s**2 for V, r in zip(self.V, x, strict=True)
         ]

@@ -19,7 +19,7 @@ FADING = Fraction(7, 10)
 # square were at most this many times the second largest recent range.
 HEADROOM = 10
 # That range is at least this part of the largest, or a round with next to no regret could erase the past.
-LOWEST = Fraction(1, 10**30)
+LOWEST = Fraction(1, 10**9)
 
 
 class Kind(NamedTuple):

@@ -74,6 +74,7 @@ TIES = {
     "exact hits at first": ([[5, 5, 5, 5], [1, 2, 3, 2], [0, 4, 1, 3], [1, 2, 4, 0]], [1, 2, 2, 3]),
     "identical experts": ([[1, 1], [0.7, 0.7], [3, 3]], [2, 0.7, 1]),
     "two identical experts": ([[1, 1, 3], [2, 2, None], [0.7, 0.7, 0], [3, 3, 1]], [1, 2, 1, 2]),
+    "copies that part around the outcome": ([[1, 1, 2], [0, 2, None], [3, 0, 1]], [0, 1, 2]),
     "one expert": ([[1], [0.3], [2]], [2, 0.3, 1]),
     "an expert that sleeps at first": ([[1, None], [2, None], [1, 3], [None, 2], [2, 5]], [2, 2, 1, 2, 3]),
 }
