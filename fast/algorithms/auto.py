@@ -66,7 +66,7 @@ class Auto(PooledRule):
         B, guard = pool.guard.B, _watched(xp, pool.guard, r, xp.maximum(highest, -lowest))
         trust = xp.where(B > 0, xp.minimum(auto.HEADROOM * (B * _inverse(xp, guard.B)), 1), 1)
         x = xp.concatenate([(r - m[0])[None], own])
-        spreads = x.max(axis=1, keepdims=True) - x.min(axis=1, keepdims=True)
+        spreads = xp.concatenate([(highest - lowest)[None], own.max(axis=1) - own.min(axis=1)])[:, None]
         shares = _SMALL / xp.where(_MEMBERS.memory == 1, t, 1)
         members, z = _learned(xp, _MEMBERS, pool.members, x, spreads, t, trust, shares, prior)
         momentum = _FADING * pool.momentum + z[_OPTIMIST]
