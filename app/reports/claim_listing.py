@@ -16,8 +16,12 @@ D[t] = sum_j (u_jt - u_j,t-1)_+, m = sum_{t>=2} D[t] and K = U - u1 - m. h is th
 In round t the learner loses lhat_t and expert j loses l_jt. Its weight is p_jt and its pre-weight v_jt;
 p_next and v_next are those of round t + 1, and N_t normalises the loss update.
 Z = max_t Z_t and C are those of update (11). delta bounds what rounding adds to a round's regret.
-Losses of range S are divided by S, eta is multiplied by S, and so is the bound. Each round is first shifted
-into [0, S], unless the claim is stated for non-negative losses. On forecasts, the loss must be convex."""
+sum(X) = sum_t sum_j u_jt X_jt. peak(X) is the largest X_jt, and final(X) the largest in round T. KL is that of a
+mixture from the prior. Inside those, and in a step, l and l_prev are the expert's loss and its last one, lhat the
+learner's, r = lhat - l, p the weight and s the round's range. avg, total, highest and lowest are over the experts,
+avg under p; behind(X) = X - lowest(X), and past(X) sums the earlier rounds. x[t] is the algorithm's x after round t.
+For a claim on losses of any range S, they are divided by S, eta is multiplied by S, and so is the bound. Each round is
+first shifted into [0, S], unless the claim is stated for non-negative losses. On forecasts, the loss must be convex."""
 
 
 def described(claim: Claim) -> dict[str, Any]:
@@ -57,8 +61,8 @@ def as_text(claims: Iterable[Claim]) -> Text:
 def as_markdown(claims: Iterable[Claim]) -> str:
     sections = [
         "# Claims",
-        "`regretlab claims --markdown` writes this page from the catalogue. Sources are in *Mirror Descent Meets "
-        "Fixed Share\n(and feels no regret)*; [errata](errata.md) explains the claims that are false as printed.",
+        "`regretlab claims --markdown` writes this page from the catalogue. A source with no author is in\n*Mirror Descent Meets "
+        "Fixed Share (and feels no regret)*, and [The adaptive algorithms](adaptive.md) proves the derived claims of the others.\nThe [errata](errata.md) explain the claims that are false as printed.",
         f"```text\n{LEGEND}\n```",
     ]
     for claim in claims:
