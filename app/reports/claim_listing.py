@@ -61,8 +61,9 @@ def as_text(claims: Iterable[Claim]) -> Text:
 def as_markdown(claims: Iterable[Claim]) -> str:
     sections = [
         "# Claims",
-        "`regretlab claims --markdown` writes this page from the catalogue. A source with no author is in\n*Mirror Descent Meets "
-        "Fixed Share (and feels no regret)*, and [The adaptive algorithms](adaptive.md) proves the derived claims of the others.\nThe [errata](errata.md) explain the claims that are false as printed.",
+        "`regretlab claims --markdown` writes this page from the catalogue. A source with no author is in\n"
+        "*Mirror Descent Meets Fixed Share (and feels no regret)*, and the [errata](errata.md) explain the claims\n"
+        "that are false as printed. [The adaptive algorithms](adaptive.md) has the proofs of the other derived claims.",
         f"```text\n{LEGEND}\n```",
     ]
     for claim in claims:
