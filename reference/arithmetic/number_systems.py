@@ -22,6 +22,8 @@ from regretlab.reference.problems.shapes import Array
 
 _FUNCTIONS = ("exp", "log", "sqrt", "erf", "erfc", "floor", "pi", "expm1", "log1p")
 _CONSTANTS = (int, float, Fraction)
+# Asking whether something is a Fraction is slow.
+_NEVER_CONSTANT = (arb, np.ndarray)
 
 
 class Numbers:
@@ -59,7 +61,7 @@ class Numbers:
 
     def _own(self, x: Value) -> Value:
         """Formulas and algorithms may pass Python's own constants."""
-        return self.number(x) if isinstance(x, _CONSTANTS) else x
+        return x if type(x) in _NEVER_CONSTANT or not isinstance(x, _CONSTANTS) else self.number(x)
 
     def exp(self, x: Value) -> Value:
         if type(x) is Scaled:
@@ -166,8 +168,10 @@ class Numbers:
 
 def larger_ball(x: Any, y: Any) -> Any:
     """One of the two, where their order is certain. Either may be a fraction."""
-    if x >= y or y >= x:
-        return x if x >= y else y
+    if x >= y:
+        return x
+    if y >= x:
+        return y
     return arb(x).max(y).nonnegative_part() if x >= 0 or y >= 0 else arb(x).max(y)
 
 
@@ -184,6 +188,17 @@ class Balls(Numbers):
             smaller=lambda x, y: x if x <= y else y if y <= x else x.min(y),
             sign=arb.sgn,
         )
+
+    def number(self, value: Any) -> Value:
+        if type(value) is int:
+            return arb(value)
+        return arb(value.numerator) / value.denominator if type(value) is Fraction else super().number(value)
+
+    def maximum(self, x: Value, y: Value) -> Value:
+        return larger_ball(x, y) if type(x) is arb is type(y) else super().maximum(x, y)
+
+    def minimum(self, x: Value, y: Value) -> Value:
+        return self.smaller(x, y) if type(x) is arb is type(y) else super().minimum(x, y)
 
     def where(self, condition: Value, if_true: Value, if_false: Value) -> Value:
         return self._ball_where(condition, if_true, if_false)

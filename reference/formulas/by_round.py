@@ -40,6 +40,7 @@ class Statistics:
         self.length = max(_CELLS_A_BLOCK // experts, 1)
         # For a formula, its sums before the first block, the second, and so on.
         self._sums: dict[sympy.Expr, list[Array]] = {}
+        self._rows: dict[sympy.Expr, Array] = {}
         self._peaks: dict[sympy.Expr, Any] = {}
 
     def block(self, index: int) -> Block:
@@ -66,7 +67,16 @@ class Statistics:
         return self.sum_before(formula, -(-self.rounds // self.length))[..., 0]
 
     def table(self, formula: sympy.Expr) -> Array:
-        return np.concatenate([block.cells(formula) for block in self.blocks()], axis=-1)
+        """It is kept if it has one row, and so is small."""
+        table = self._rows.get(formula)
+        if table is None:
+            table = np.concatenate([block.cells(formula) for block in self.blocks()], axis=-1)
+        if len(table) == 1:
+            self._rows[formula] = table
+        return table
+
+    def kept_row(self, formula: sympy.Expr) -> Array | None:
+        return self._rows.get(formula)
 
     def weighted(self, formula: sympy.Expr, mass: Array, experts: tuple[int, ...]) -> Any:
         """The sum of mass times the formula. `mass` is integers, a row for each round and a column for each expert."""
@@ -76,6 +86,11 @@ class Statistics:
 
         if (mass == mass[0]).all():
             return self.ops.sum(chosen(self.totals(formula)) * self.ops.number(mass[0]))
+        norms = mass.astype(object).sum(axis=1)
+        if (
+            len(self.block(0).cells(formula)) == 1 and (norms == norms[0]).all()
+        ):  # it is the same for all experts
+            return self.totals(formula)[0] * self.ops.number(norms[0])
         found = self.ops.number(0)
         for block in self.blocks():
             if (used := (own := mass[block.rows].T) != 0).any():
@@ -102,6 +117,8 @@ class Block(Evaluation):
 
     def cells(self, formula: sympy.Expr) -> Array:
         """As an array with all of the block's rounds."""
+        if (row := self.run.kept_row(formula)) is not None:
+            return row[..., self.rows]
         value = self.of(formula)
         if is_infinite(value):
             raise UndefinedError(f"{formula} is not finite")
