@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from typing import Any
 
 import sympy
+from sympy.printing.latex import LatexPrinter
 
 from regretlab.reference.errors import InputError
 from regretlab.reference.formulas import algebra, parsing, statistics
-from regretlab.reference.symbols import COMPARATOR_TOTALS, expm1, letters_of, log1p, symbol, t
+from regretlab.reference.symbols import COMPARATOR_TOTALS, letters_of, symbol, t
 
 TOTALS = frozenset(letter.name for letter in (*COMPARATOR_TOTALS, statistics.KL)) | {statistics.OF_COMPARATOR}
 COMPARATOR_LETTERS = TOTALS | {"norm[]", "D[]"}
@@ -87,10 +88,35 @@ def in_words(condition: sympy.Rel) -> str:
 
 def typeset(node: sympy.Expr, is_within_round: bool = False) -> str:
     names = _TYPESET | (_TYPESET_BY_CELL if is_within_round or node.has(statistics.Statistic) else {})
-    written_out = node.replace(
-        lambda part: part.func in (expm1, log1p), lambda part: part._eval_expand_func()
+    return str(
+        _Typesetter({"symbol_names": {symbol(name): text for name, text in names.items()}}).doprint(node)
     )
-    return str(sympy.latex(written_out, symbol_names={symbol(name): text for name, text in names.items()}))
+
+
+class _Typesetter(LatexPrinter):  # type: ignore[misc]
+    """In the part of LaTeX that Matplotlib knows too."""
+
+    def _print_Piecewise(self, node: sympy.Piecewise) -> str:
+        cases = (
+            self._print(value)
+            + (r" \text{ otherwise}" if when is sympy.true else rf" \text{{ if }} {self._print(when)}")
+            for value, when in node.args
+        )
+        return r"\left\{" + r",\ ".join(cases) + r"\right\}"
+
+    def _print_expm1(self, node: sympy.Expr, exp: str | None = None) -> str:
+        return rf"\left({self._print(node._eval_expand_func())}\right)" + f"^{{{exp}}}" * bool(exp)
+
+    _print_log1p = _print_expm1
+
+    def _print_Indexed(self, node: sympy.Indexed) -> str:
+        base = self._print(node.base.label)
+        base = (
+            rf"\mathrm{{{node.base.name.replace('_', '')}}}"
+            if (base.isalpha() and len(base) > 1) or "_" in base
+            else base
+        )
+        return f"{{{base}}}_{{{self._print(node.indices[0])}}}"
 
 
 def _over_t(total: sympy.Sum) -> sympy.Expr:
