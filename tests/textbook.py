@@ -4,12 +4,11 @@ from fractions import Fraction
 from itertools import pairwise, product
 from typing import NamedTuple
 
-import mpmath
 import textbook_auto
+import textbook_adaptive
 from hypothesis import strategies as st
+from textbook_adaptive import mp
 
-mp = mpmath.MPContext()
-mp.dps = 60
 ln, exp = mp.log, mp.exp
 
 
@@ -224,6 +223,7 @@ ORACLES = {
     "auto": lambda losses, **given: textbook_auto.run(losses, **given).weights,
     "share-pool": lambda losses, **given: share_pool(losses, **given)[0],
     "rwm": rwm,
+    **textbook_adaptive.ORACLES,
     **{
         name: lambda losses, name=name, **given: run(name, losses, **given)[0]
         for name in ("hedge", "fixed-share", "projected", "sparse-share", "past-posteriors", "time-varying")

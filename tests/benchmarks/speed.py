@@ -15,6 +15,7 @@ import tracemalloc
 from functools import partial
 from pathlib import Path
 
+import adaptive_baselines
 import baselines
 import jax
 import numpy as np
@@ -157,7 +158,7 @@ def streaming():
 
 
 def algorithms():
-    """Each against Fixed Share. The target is at most 3x."""
+    """Each that `catalogue` does not time, against Fixed Share. The target is at most 3x."""
     small, medium, tall, wide = (
         SOURCE.random(shape) for shape in ((100, 10), (10**4, 10), (10**5, 10), (10**4, 100))
     )
@@ -173,7 +174,9 @@ def algorithms():
     }
     heading("time over Fixed Share's", *interfaces)
     base = {}
-    for name in sorted(families(), key=lambda name: name != "fixed-share"):
+    for name in sorted(
+        families().keys() - adaptive_baselines.LOOPS, key=lambda name: (name != "fixed-share", name)
+    ):
         cells = []
         for label, (losses, work) in interfaces.items():
             algorithm = tune.for_switches(losses.shape[1], len(losses), 5, family=name)
@@ -189,6 +192,31 @@ def algorithms():
                 else duration(base.setdefault(label, seconds))
             )
         row(name, *cells)
+
+
+def catalogue():
+    """Each adaptive algorithm against a Numba loop of the same rule, whose target is 1x; and its audit."""
+    uniform, audited = SOURCE.random((10**5, 100)), SOURCE.random((10**4, 10))
+    tables = {"uniform": uniform, "a clear best": uniform * np.append(0.5, np.ones(99))}
+    columns = [(label, keep) for label in tables for keep in (True, False)]
+    heading(
+        "speed over Numba, 100,000 x 100",
+        *(label + ", without weights" * (not keep) for label, keep in columns),
+        "audit 10,000 x 10",
+    )
+    for name, (_, parameters) in adaptive_baselines.LOOPS.items():
+        algorithm, cells = families()[name](**parameters), []
+        for label, keep in columns:
+            seconds, run = timed(partial(fast.run, algorithm, tables[label], keep_weights=keep), 0.3)
+            their_seconds, theirs = timed(
+                partial(adaptive_baselines.numba_run, name, tables[label], keep), 0.3
+            )
+            np.testing.assert_allclose(run.losses, theirs[0], rtol=1e-7)
+            cells.append(f"{their_seconds / seconds:.1f}x")
+        began = time.perf_counter()
+        answer = verify.audit(name, audited)
+        row(name, *cells, duration(time.perf_counter() - began))
+        assert answer.exit_status == 0
 
 
 def own():
@@ -309,7 +337,8 @@ def gpu():
 
 
 SECTIONS = {
-    each.__name__: each for each in (certified, floats, streaming, algorithms, own, commands, memory, gpu)
+    each.__name__: each
+    for each in (certified, floats, streaming, algorithms, catalogue, own, commands, memory, gpu)
 }
 
 if __name__ == "__main__":
