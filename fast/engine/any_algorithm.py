@@ -18,7 +18,7 @@ from jax.extend.core import Jaxpr, jaxprs_in_params
 from jax.flatten_util import ravel_pytree
 
 from regretlab.fast.engine import soundness
-from regretlab.fast.engine.float_operations import FloatOperations
+from regretlab.fast.engine.float_operations import FloatOperations, either
 from regretlab.fast.engine.rule import Parameters, Rule, State
 from regretlab.fast.engine.soundness import Watch
 from regretlab.fast.engine.weight_spaces import PLAIN, UNKNOWN_LOG, Array, Mass, Plain, Space
@@ -172,7 +172,9 @@ class AnyAlgorithm(Rule):
                 for pair in (*pairs, (weights, weights))
             ]
             is_near_edge = reduce(operator.or_, signs, before.watch.is_near_edge | ops.has_leapt)
-            shadow, is_lost = Plain(xp).constant(_either(xp, is_near_edge, in_the_shadow, (real, np.False_)))
+            shadow, is_lost = Plain(xp).constant(
+                either(xp, is_near_edge, in_the_shadow, lambda: (real, np.False_))
+            )
             watch = soundness.watched(
                 xp, before.watch._replace(is_near_edge=is_near_edge), real.raw, is_lost, state.t + 1
             )
@@ -252,12 +254,6 @@ def _watching(xp: Any, keeps_in_range: bool = False) -> FloatOperations:
     ops = FloatOperations(xp, keeps_in_range)
     ops.has_leapt = np.False_
     return ops
-
-
-def _either(xp: Any, condition: Array, if_true: Callable[[], Any], if_false: Any) -> Any:
-    if xp is np:
-        return if_true() if condition else if_false
-    return jax.lax.cond(condition, if_true, lambda: if_false)
 
 
 def _layout(state: Any) -> Any:

@@ -1,4 +1,8 @@
-"""A built-in algorithm that has no twin, run from its own methods. They are written to stay within range."""
+"""A built-in algorithm, run from its own methods. They are written to stay within range, so no shadow run watches.
+
+The state is the algorithm's own, and the weights follow from it anew in every round. So one that underflows is not
+lost, and logarithms are needed only to divide the weight among the awake.
+"""
 
 from __future__ import annotations
 
@@ -9,20 +13,27 @@ from typing import Any
 import jax
 import numpy as np
 
-from regretlab.fast.engine.float_operations import FloatOperations
+from regretlab.fast.engine import vector_math
+from regretlab.fast.engine.float_operations import VectorisedOperations
 from regretlab.fast.engine.forecast_losses import Charging
 from regretlab.fast.engine.rule import Parameters, Rule, State, as_float
-from regretlab.fast.engine.weight_spaces import LOGS, PLAIN, Array, Mass, Space
+from regretlab.fast.engine.weight_spaces import LOGS, PLAIN, Array, Mass, Plain, Space, smallest_safe_weight
 from regretlab.reference.errors import InputError
 from regretlab.reference.protocol.algorithm import Algorithm
 from regretlab.reference.protocol.factored import Factored
+from regretlab.reference.protocol.mistakes import FloatRangeError
 from regretlab.reference.protocol.regret_driven import takes_regrets
+
+# A difference of so many rounding errors may be none on paper.
+_ROUNDINGS = 4
 
 
 @dataclass(frozen=True)
 class BuiltIn(Rule):
+    """A twin may replace `first`, `following` and `factored`. Their `methods` is the algorithm, bound to floats."""
+
     rates = frozenset()
-    starts_alike = False
+    starts_alike = hoists_decay = carries_weights = False
     plays_zeros = True
 
     algorithm: Any = field(default=None, compare=False)
@@ -35,60 +46,96 @@ class BuiltIn(Rule):
     def safe_space(self) -> Space:  # type: ignore[override]
         return LOGS if isinstance(self.algorithm, Factored) else PLAIN
 
+    def first(self, ops: VectorisedOperations, methods: Any, prior: Array) -> Any:
+        return methods.init(ops, prior)
+
+    def following(self, ops: VectorisedOperations, methods: Any, own: Any, p: Array, losses: Array) -> Any:
+        if takes_regrets(methods, is_linear=True):
+            return methods.learn(ops, own, regrets(ops, p, losses))
+        return methods.update(ops, own, p, losses)
+
+    def factored(self, ops: VectorisedOperations, methods: Any, own: Any) -> tuple[Array, Array | None]:
+        """The weights are factor * exp(exponent), or with no exponent the factor itself."""
+        return (
+            methods.factored(ops, own) if isinstance(methods, Factored) else (methods.weights(ops, own), None)
+        )
+
     def takes_regrets(self, charging: Charging) -> bool:
         return takes_regrets(self.algorithm, charging.is_linear)
 
     def init(self, space: Space, prior: Array, rounds: int, parameters: Parameters) -> State:
         self.algorithm.require_size(rounds, len(prior))
         start = super().init(space, prior, rounds, parameters)
-        return self._advanced(space, start, parameters, lambda methods, ops: methods.init(ops, prior))
+        return self._playing(space, start, parameters, lambda ops, methods: self.first(ops, methods, prior))
 
     def decay(self, space: Space, losses: Array, parameters: Parameters) -> Mass:
-        excess = losses - losses.min(axis=0)
-        losses = excess if self.algorithm.ignores_shifts else losses
-        return space.xp.where(excess > 1, np.nan, losses) if self.algorithm.needs_unit_range else losses
+        if not self.algorithm.ignores_shifts:
+            return losses
+        least = vector_math.least(space.xp, losses)
+        return space.xp.where(losses - least > self._widest_range(least), np.nan, losses - least)
+
+    def _widest_range(self, least: Array) -> Array:
+        """What the algorithm is defined for, or else what leaves room for sums of squares."""
+        if self.algorithm.needs_unit_range:  # 2.2 - 1.2 exceeds 1 in floats
+            return 1 + _ROUNDINGS * float(np.finfo(least.dtype).eps) * (1 + abs(least))
+        return 1 / smallest_safe_weight(least.dtype)
 
     def step(self, space: Space, state: State, decay: Mass, parameters: Parameters) -> State:
-        def update(methods: Any, ops: FloatOperations) -> Any:
-            return methods.update(ops, state.own, space.played(state.weights), decay)
+        def following(ops: VectorisedOperations, methods: Any) -> Any:
+            p = space.played(state.weights)
+            return self.following(ops, methods, state.own, p, decay.astype(p.dtype))
 
-        return self._advanced(space, state._replace(t=state.t + 1), parameters, update)
+        return self._playing(space, state._replace(t=state.t + 1), parameters, following)
 
     def step_on_regrets(self, space: Space, state: State, r: Array, parameters: Parameters) -> State:
-        r = r + 0 * self.decay(space, r, parameters)
-        return self._advanced(
-            space,
-            state._replace(t=state.t + 1),
-            parameters,
-            lambda methods, ops: methods.learn(ops, state.own, r),
-        )
+        def following(ops: VectorisedOperations, methods: Any) -> Any:
+            checked = r + 0 * self.decay(space, r, parameters)
+            size = ops.sum(space.played(state.weights) * abs(r))
+            return methods.learn(ops, state.own, _without_rounding(ops, checked, size))
+
+        return self._playing(space, state._replace(t=state.t + 1), parameters, following)
 
     def joined(self, state: State, widened: Callable[[Any], Any], parameters: Parameters) -> State:
+        """A newcomer has the average of each vector in the state, and the weight that follows from that."""
         wider: State = widened(state)
-        return self._advanced(type(self.safe_space)(np), wider, parameters, lambda *_: wider.own)
+        return self._playing(type(self.safe_space)(np), wider, parameters, lambda *_: wider.own)
 
     def error(self, algorithm: Algorithm, state: State, t: int | None = None) -> InputError:
+        where = f" in round {t - 1}" if t and t > 1 else ""
         if algorithm.needs_unit_range:
-            return InputError(f"{algorithm.label} needs each round's losses to lie within 1 of each other")
-        return InputError("the run left the range of floats: the losses are too large")
+            return InputError(
+                f"{algorithm.label} needs each round's losses to lie within 1 of each other, and{where} they do not"
+            )
+        return FloatRangeError(
+            f"the run left the range of floats{where}: the losses are too large or too small for {algorithm.label}. "
+            "Rescale them; the reference can run them as they are"
+        )
 
-    def _advanced(
+    def _playing(
         self, space: Space, state: State, parameters: Parameters, own_of: Callable[..., Any]
     ) -> State:
-        xp, dtype = space.xp, state.t.dtype
+        """With the algorithm's state that `own_of` gives, and the weights that follow from it."""
+        xp, dtype, ops = space.xp, state.t.dtype, VectorisedOperations(space.xp)
         lists = {
             name: [as_float(name, x) for x in each] for name, each in self.algorithm.lists_by_expert().items()
         }
-        values = {name: xp.asarray(each, dtype) for name, each in {**lists, **parameters}.items()}
-        methods, ops = self.algorithm.with_values(values), FloatOperations(xp)
+        methods = self.algorithm.with_values(
+            {name: xp.asarray(each, dtype) for name, each in {**lists, **parameters}.items()}
+        )
         with np.errstate(all="ignore"):
-            own = jax.tree.map(lambda part: xp.asarray(part, dtype), own_of(methods, ops))
-            if isinstance(methods, Factored):
-                factor, exponent = methods.factored(ops, own)
-                mass = space.of(xp.asarray(factor, dtype)) * space.exp(exponent - ops.max(exponent))
-            else:
-                mass = space.of(xp.asarray(methods.weights(ops, own), dtype))
-            total = space.sum(mass)
-            is_empty = space.raw(total) == space.raw(space.of(0.0))
-            weights = xp.where(is_empty, space.raw(state.prior), space.raw(mass / total))
-        return state._replace(weights=space.wrap(weights), own=own)
+            own = jax.tree.map(lambda part: xp.asarray(part, dtype), own_of(ops, methods))
+            factor, exponent = self.factored(ops, methods, own)
+            weights = space.normalised(xp.asarray(factor, dtype), exponent, state.prior)
+        return state._replace(weights=weights, own=own)
+
+
+def regrets(ops: VectorisedOperations, p: Array, excess: Array) -> Array:
+    """From each loss less the least."""
+    mean = ops.sum(p * excess)
+    return _without_rounding(ops, mean - excess, mean)
+
+
+def _without_rounding(ops: VectorisedOperations, r: Array, size: Array) -> Array:
+    """Regrets that are within rounding of 0 become 0, since some rules jump there. Their slopes stay as they are."""
+    is_noise = abs(r) <= _ROUNDINGS * float(np.finfo(r.dtype).eps) * size
+    return r - Plain(ops.xp).constant(ops.xp.where(is_noise, r, 0))

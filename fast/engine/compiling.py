@@ -17,7 +17,12 @@ except ImportError:  # its place before JAX 0.11
 
 _WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}
 # XLA cannot call its library kernels from inside such a function.
-_WHOLE_LOOP = {**_WIDE_VECTORS, "xla_cpu_experimental_ynn_fusion_type": ""}
+_WHOLE_LOOP = {
+    **_WIDE_VECTORS,
+    "xla_cpu_experimental_ynn_fusion_type": "",
+    # It would split a sum of more than 32 numbers into stages, which are not vectorised.
+    "xla_disable_hlo_passes": "tree_reduction_rewriter",
+}
 
 
 def on_cpu() -> bool:

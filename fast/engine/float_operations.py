@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import scipy.special
 import sympy
 
+from regretlab.fast.engine import gaussian, vector_math
 from regretlab.fast.engine.weight_spaces import Array, is_extreme, within_range
 from regretlab.reference.arithmetic.exact import fraction
 from regretlab.reference.symbols import symbol
@@ -53,19 +53,7 @@ class FloatOperations:
         return self._watched(self.xp.asarray(self._erfc(x))[()], x < math.inf)
 
     def log_gaussian_integral(self, b: Array, c: Array) -> Array:
-        xp, special = self.xp, jax.scipy.special if self.xp is jnp else scipy.special
-        outside, b = xp.maximum(b - c, 0), xp.minimum(b, 2 * c - b)
-        is_flat = (c <= 1) & (b >= -4)
-        width = xp.sqrt(xp.where(is_flat, 1, c))
-        start = -xp.where(is_flat, 0, b) / (2 * width)
-        inside, beyond = xp.minimum(start, 0), xp.maximum(start, 0)
-        around = inside**2 + xp.log(special.erf(inside + width) - special.erf(inside))
-        tail = xp.log(special.erfcx(beyond) - xp.exp(xp.minimum(b - c, 0)) * special.erfcx(beyond + width))
-        closed = xp.where(start < 0, around, tail) + xp.log(math.sqrt(math.pi) / (2 * width))
-        b, c = xp.where(is_flat, b, 0), xp.where(is_flat, c, 0)
-        nodes = zip(*(each.tolist() for each in scipy.special.roots_sh_legendre(12)), strict=True)
-        flat = xp.log(sum(weight * xp.exp((b - c * x) * x) for x, weight in nodes))
-        return outside + xp.where(is_flat, flat, closed)
+        return gaussian.log_integral(self.xp, self.xp.asarray(b * 1.0), self.xp.asarray(c * 1.0))[()]
 
     def power(self, x: Array, y: Array) -> Array:
         if isinstance(y, int) and y >= 0:
@@ -117,6 +105,33 @@ class FloatOperations:
             self.has_leapt = has_leapt
 
 
+class VectorisedOperations(FloatOperations):
+    """For the package's own algorithms, which need no watching. Only a NaN in the first argument is sure to spread."""
+
+    def __init__(self, xp: Any = jnp) -> None:
+        super().__init__(xp)
+        self.log, self.expm1 = partial(vector_math.log, xp), partial(vector_math.expm1, xp)
+        if xp is jnp:  # these are one instruction each
+            self.maximum = lambda x, y: jnp.where(x <= y, y, x)
+            self.minimum = lambda x, y: jnp.where(x >= y, y, x)
+
+    def exp(self, x: Array) -> Array:
+        return vector_math.exp(self.xp, x)
+
+    def max(self, x: Array) -> Array:
+        return vector_math.greatest(self.xp, x)
+
+    def min(self, x: Array) -> Array:
+        return vector_math.least(self.xp, x)
+
+
+def either(xp: Any, condition: Array, if_true: Callable[[], Any], if_false: Callable[[], Any]) -> Any:
+    """Only the side that is needed is worked out."""
+    if xp is np:
+        return if_true() if condition else if_false()
+    return jax.lax.cond(condition, if_true, if_false)
+
+
 def _root(xp: Any, function: Callable[[Array], Array], low: Array, high: Array) -> Array:
     """Bisection on the floats' bit patterns, which ends at neighbouring floats whatever the range."""
     if np.ndim(low) or np.ndim(high) or np.ndim(at_low := function(xp.asarray(low * 1.0)[()])):
@@ -152,10 +167,10 @@ def _root(xp: Any, function: Callable[[Array], Array], low: Array, high: Array) 
     inside = function((nearest + xp.where(nearest == low, step, -step))[()])
     is_found = (xp.sign(at_low) * xp.sign(at_high) <= 0) | (abs(at_nearest) <= abs(inside - at_nearest))
     point = xp.where(is_found & (low <= high), xp.where(at_low == 0, low, point), xp.nan)[()]
-    return point if xp is np else jax.lax.custom_root(function, point, lambda _, found: found, _solve_line)
+    return point if xp is np else jax.lax.custom_root(function, point, lambda _, found: found, solve_line)
 
 
-def _solve_line(line: Callable[[Array], Array], value: Array) -> Array:
+def solve_line(line: Callable[[Array], Array], value: Array) -> Array:
     return value / line(jnp.ones_like(value))
 
 

@@ -84,13 +84,14 @@ class Loop:
             rows = _move_axis(rows, 0, -1)
         elif rows.cells.size > _WORTH_ONE_COPY:
             rows = jax.device_put(rows)
-        carry, kept = scan(carry, rows, None if self.charging else decay(rows, constants), constants)
+        is_hoisted = self.charging is None and self.rule.hoists_decay
+        carry, kept = scan(carry, rows, decay(rows, constants) if is_hoisted else None, constants)
         return carry, _move_axis(kept, -1, 0) if self.lanes == SERIES else kept
 
     @property
     def may_underflow(self) -> bool:
-        """Whether there is a safer space to try next."""
-        return self.space != self.rule.safe_space
+        """Whether there is a safer space to try next, and a weight that underflows could be missed."""
+        return self.space != self.rule.safe_space and (self.rule.carries_weights or self.charging is not None)
 
     def _decays(self, rows: Rows, constants: Parameters) -> Mass:
         """The exponentials need no state, so they are taken for the whole chunk at once."""
@@ -140,6 +141,7 @@ class Loop:
         if self.charging:
             position, result = self._forecast(self.charging, before, row, parameters)
         else:
+            decay = self._decay(row, constants) if decay is None else decay
             position = before._replace(state=self.rule.step(self.space, before.state, decay, parameters))
             played = self.space.played(before.state.weights)
             suffered = played * row.cells

@@ -51,6 +51,10 @@ class Rule:
     plays_zeros: ClassVar[bool] = False
     # Whether its first state is the same for all parameters.
     starts_alike: ClassVar[bool] = True
+    # Whether `decay` is worth a pass of its own over a chunk of rounds.
+    hoists_decay: ClassVar[bool] = True
+    # Whether each round's weights are made from the last, so that one that underflows is lost for good.
+    carries_weights: ClassVar[bool] = True
 
     form: Hashable = None
 

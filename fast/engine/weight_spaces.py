@@ -15,6 +15,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from regretlab.fast.engine import vector_math
+
 Array = Any
 # An array, or a `Logarithm` of one. Both take + * and /.
 Mass = Any
@@ -54,7 +56,7 @@ class Plain:
         return mass
 
     def exp(self, x: Array) -> Mass:
-        return self.xp.exp(x)
+        return vector_math.exp(self.xp, x)
 
     def raw(self, mass: Mass) -> Array:
         """The stored floats, which are in the same order as the masses."""
@@ -85,6 +87,13 @@ class Plain:
     def proportions(self, mass: Mass) -> Array:
         return mass / mass.sum(axis=0)
 
+    def normalised(self, factor: Array, exponent: Array | None, prior: Mass) -> Mass:
+        """factor * exp(exponent), with the sum 1; or the prior if every factor is 0."""
+        if exponent is not None:
+            factor = factor * self.exp(exponent - self.constant(vector_math.greatest(self.xp, exponent)))
+        total = self.sum(factor)
+        return self.xp.where(total == 0, prior, factor * (1 / self.xp.where(total == 0, 1, total)))
+
     def posterior(self, weights: Mass, decay: Mass, residue: Array) -> tuple[Mass, Array]:
         """weights * decay, normalised, and what rounding left out of that."""
         y = weights * decay
@@ -110,7 +119,9 @@ class Logs(Plain):
     def of(self, x: Array) -> Mass:
         if isinstance(x, float):  # before any cast to float32 can flush it to zero
             return Logarithm(math.log(x) if x else -math.inf)
-        return Logarithm(self.xp.log(x))
+        # The infinite slope at 0 would turn every gradient into NaN.
+        logs = vector_math.log(self.xp, self.xp.where(x == 0, 1, x))
+        return Logarithm(self.xp.where(x == 0, -np.inf, logs))
 
     def plain(self, mass: Mass) -> Array:
         return self.xp.exp(mass.log)
@@ -147,6 +158,14 @@ class Logs(Plain):
 
     def proportions(self, mass: Mass) -> Array:
         return super().proportions(self._scaled(mass)[1])
+
+    def normalised(self, factor: Array, exponent: Array | None, prior: Mass) -> Mass:
+        logs = self.of(factor).log + (0 if exponent is None else exponent)
+        top = self.constant(logs.max(axis=0))
+        mass = Logarithm(
+            self.xp.where(top == -np.inf, prior.log, logs - self.xp.where(top == -np.inf, 0, top))
+        )
+        return mass / self.sum(mass)
 
     def posterior(self, weights: Mass, decay: Mass, residue: Array) -> tuple[Mass, Array]:
         # Without sharing a logarithm reaches eta T, and rounding it anew each round would cost eta T^2 ulps.
