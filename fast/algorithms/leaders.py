@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from regretlab.fast.engine.built_in import BuiltIn
 from regretlab.fast.engine.float_operations import VectorisedOperations, either
 from regretlab.fast.engine.rule import Parameters
@@ -41,8 +39,8 @@ class FollowTheLeader(BuiltIn):
     def following(self, ops: VectorisedOperations, methods: Any, own: Any, p: Array, losses: Array) -> Any:
         return own.plus(losses)
 
-    def factored(self, ops: VectorisedOperations, methods: Any, own: Any) -> tuple[Array, Array | None]:
-        return _leaders(ops, own.behind(ops)), None
+    def masses(self, space: Space, ops: VectorisedOperations, methods: Any, own: Any) -> Mass:
+        return _leaders(ops, own.behind(ops))
 
 
 class _Hedging(NamedTuple):
@@ -74,9 +72,14 @@ class AdaHedge(FollowTheLeader):
         flip, flop = own.flip + (1 - own.flops) * gap, own.flop + own.flops * gap
         return _Hedging(totals, behind, flip, flop, own.flops)
 
-    def factored(self, ops: VectorisedOperations, methods: Any, own: Any) -> tuple[Array, Array | None]:
+    def masses(self, space: Space, ops: VectorisedOperations, methods: Any, own: Any) -> Mass:
         temperature = _temperature(ops, own)
-        return ops.where(temperature > 0, 1, _leaders(ops, own.behind)), own.behind * -_rate(ops, temperature)
+        return either(
+            ops.xp,
+            temperature > 0,
+            lambda: space.exp(own.behind * -_rate(ops, temperature)),
+            lambda: space.of(_leaders(ops, own.behind)),
+        )
 
 
 @dataclass(frozen=True)
@@ -95,7 +98,7 @@ class FlipFlop(AdaHedge):
 
 def _leaders(ops: VectorisedOperations, behind: Array) -> Array:
     """NaN where a total has overflowed."""
-    return ops.where(behind > 0, 0, ops.where(behind == 0, 1, np.nan))
+    return ops.where(behind > 0, 0, 1 + behind)
 
 
 def _temperature(ops: VectorisedOperations, own: _Hedging) -> Array:
@@ -103,5 +106,5 @@ def _temperature(ops: VectorisedOperations, own: _Hedging) -> Array:
 
 
 def _rate(ops: VectorisedOperations, temperature: Array) -> Array:
-    """0 stands in for the infinite rate, whose work `_leaders` does."""
-    return ops.where(temperature > 0, 1, 0) / ops.where(temperature > 0, temperature, 1)
+    """Under `vmap` both sides of `either` are worked out, so it must be finite at the temperature 0 too."""
+    return 1 / ops.where(temperature > 0, temperature, 1)

@@ -9,7 +9,7 @@ import numpy as np
 
 from regretlab.fast.engine.built_in import BuiltIn, regrets
 from regretlab.fast.engine.float_operations import VectorisedOperations, solve_line
-from regretlab.fast.engine.weight_spaces import Array, Plain
+from regretlab.fast.engine.weight_spaces import Array, Mass, Plain, Space
 
 
 class _Own(NamedTuple):
@@ -29,9 +29,9 @@ class NormalHedge(BuiltIn):
         R = own.R + regrets(ops, p, losses)
         return _Own(R, _root(ops, _shares(ops, R) ** 2, own.x))
 
-    def factored(self, ops: VectorisedOperations, methods: Any, own: Any) -> tuple[Array, Array | None]:
+    def masses(self, space: Space, ops: VectorisedOperations, methods: Any, own: Any) -> Mass:
         shares = _shares(ops, own.R)
-        return shares * ops.exp(own.x * shares**2), None
+        return shares * ops.exp(own.x * shares**2)
 
 
 def _shares(ops: VectorisedOperations, R: Array) -> Array:

@@ -1,11 +1,11 @@
 """Polynomial weights and Weighted Majority, whose powers would underflow. Here they are exponents."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from regretlab.fast.engine.built_in import BuiltIn
-from regretlab.fast.engine.float_operations import VectorisedOperations
-from regretlab.fast.engine.weight_spaces import LOGS, PLAIN, Array
+from regretlab.fast.engine.float_operations import VectorisedOperations, either
+from regretlab.fast.engine.weight_spaces import LOGS, PLAIN, Array, Mass, Space
 
 
 @dataclass(frozen=True)
@@ -13,10 +13,16 @@ class Polynomial(BuiltIn):
     name = "polynomial"
     safe_space = LOGS
 
-    def factored(self, ops: VectorisedOperations, methods: Any, own: Any) -> tuple[Array, Array | None]:
+    def masses(self, space: Space, ops: VectorisedOperations, methods: Any, own: Any) -> Mass:
         top = ops.max(own)
         shares = ops.maximum(own, 0) * (1 / ops.where(top > 0, top, 1))
-        return shares, (methods.order - 2) * ops.log(ops.where(shares > 0, shares, 1))
+
+        def powers() -> Mass:
+            exponent = (methods.order - 2) * ops.log(ops.where(shares > 0, shares, 1))
+            return space.of(shares) * space.exp(exponent)
+
+        # Where one expert is clearly the best, it is soon the only one with a positive regret.
+        return either(ops.xp, (shares > 0).sum() > 1, powers, lambda: space.of(ops.maximum(own, 0)))
 
 
 @dataclass(frozen=True)
@@ -31,7 +37,7 @@ class WeightedMajority(BuiltIn):
     """`own` is the prior and the total losses."""
 
     name = "weighted-majority"
-    safe_space = LOGS
+    safe_space: ClassVar[Space] = LOGS
 
     def first(self, ops: VectorisedOperations, methods: Any, prior: Array) -> Any:
         return prior, 0 * prior
@@ -39,10 +45,10 @@ class WeightedMajority(BuiltIn):
     def following(self, ops: VectorisedOperations, methods: Any, own: Any, p: Array, losses: Array) -> Any:
         return own[0], own[1] + losses
 
-    def factored(self, ops: VectorisedOperations, methods: Any, own: Any) -> tuple[Array, Array | None]:
+    def masses(self, space: Space, ops: VectorisedOperations, methods: Any, own: Any) -> Mass:
         (prior, totals), forgives = own, methods.beta > 0
         exponent = (totals - ops.min(totals)) * ops.log(ops.where(forgives, methods.beta, 1))
-        return ops.where(forgives | (totals == 0), prior, 0), exponent
+        return space.of(ops.where(forgives | (totals == 0), prior, 0)) * space.exp(exponent)
 
 
 @dataclass(frozen=True)
@@ -50,6 +56,6 @@ class Halving(WeightedMajority):
     name = "halving"
     safe_space = PLAIN
 
-    def factored(self, ops: VectorisedOperations, methods: Any, own: Any) -> tuple[Array, Array | None]:
+    def masses(self, space: Space, ops: VectorisedOperations, methods: Any, own: Any) -> Mass:
         prior, totals = own
-        return ops.where(totals == 0, prior, 0), None
+        return ops.where(totals == 0, prior, 0)

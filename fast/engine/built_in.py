@@ -30,7 +30,7 @@ _ROUNDINGS = 4
 
 @dataclass(frozen=True)
 class BuiltIn(Rule):
-    """A twin may replace `first`, `following` and `factored`. Their `methods` is the algorithm, bound to floats."""
+    """A twin may replace `first`, `following` and `masses`. Their `methods` is the algorithm, bound to floats."""
 
     rates = frozenset()
     starts_alike = hoists_decay = carries_weights = False
@@ -54,11 +54,12 @@ class BuiltIn(Rule):
             return methods.learn(ops, own, regrets(ops, p, losses))
         return methods.update(ops, own, p, losses)
 
-    def factored(self, ops: VectorisedOperations, methods: Any, own: Any) -> tuple[Array, Array | None]:
-        """The weights are factor * exp(exponent), or with no exponent the factor itself."""
-        return (
-            methods.factored(ops, own) if isinstance(methods, Factored) else (methods.weights(ops, own), None)
-        )
+    def masses(self, space: Space, ops: VectorisedOperations, methods: Any, own: Any) -> Mass:
+        """The weights, at any scale."""
+        if not isinstance(methods, Factored):
+            return space.of(methods.weights(ops, own))
+        factor, exponent = methods.factored(ops, own)
+        return space.of(factor) * space.exp(exponent - space.constant(ops.max(exponent)))
 
     def takes_regrets(self, charging: Charging) -> bool:
         return takes_regrets(self.algorithm, charging.is_linear)
@@ -124,8 +125,8 @@ class BuiltIn(Rule):
         )
         with np.errstate(all="ignore"):
             own = jax.tree.map(lambda part: xp.asarray(part, dtype), own_of(ops, methods))
-            factor, exponent = self.factored(ops, methods, own)
-            weights = space.normalised(xp.asarray(factor, dtype), exponent, state.prior)
+            masses = jax.tree.map(lambda part: part.astype(dtype), self.masses(space, ops, methods, own))
+            weights = space.normalised(masses, state.prior)
         return state._replace(weights=weights, own=own)
 
 

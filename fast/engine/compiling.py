@@ -22,6 +22,8 @@ _WHOLE_LOOP = {
     "xla_cpu_experimental_ynn_fusion_type": "",
     # It would split a sum of more than 32 numbers into stages, which are not vectorised.
     "xla_disable_hlo_passes": "tree_reduction_rewriter",
+    # Without it, the state is copied in every round.
+    "xla_cpu_copy_insertion_use_region_analysis": True,
 }
 
 

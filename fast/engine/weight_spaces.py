@@ -87,12 +87,10 @@ class Plain:
     def proportions(self, mass: Mass) -> Array:
         return mass / mass.sum(axis=0)
 
-    def normalised(self, factor: Array, exponent: Array | None, prior: Mass) -> Mass:
-        """factor * exp(exponent), with the sum 1; or the prior if every factor is 0."""
-        if exponent is not None:
-            factor = factor * self.exp(exponent - self.constant(vector_math.greatest(self.xp, exponent)))
-        total = self.sum(factor)
-        return self.xp.where(total == 0, prior, factor * (1 / self.xp.where(total == 0, 1, total)))
+    def normalised(self, mass: Mass, prior: Mass) -> Mass:
+        """With the sum 1; or the prior if there is no weight at all."""
+        total = self.sum(mass)
+        return self.xp.where(total == 0, prior, mass * (1 / self.xp.where(total == 0, 1, total)))
 
     def posterior(self, weights: Mass, decay: Mass, residue: Array) -> tuple[Mass, Array]:
         """weights * decay, normalised, and what rounding left out of that."""
@@ -159,12 +157,8 @@ class Logs(Plain):
     def proportions(self, mass: Mass) -> Array:
         return super().proportions(self._scaled(mass)[1])
 
-    def normalised(self, factor: Array, exponent: Array | None, prior: Mass) -> Mass:
-        logs = self.of(factor).log + (0 if exponent is None else exponent)
-        top = self.constant(logs.max(axis=0))
-        mass = Logarithm(
-            self.xp.where(top == -np.inf, prior.log, logs - self.xp.where(top == -np.inf, 0, top))
-        )
+    def normalised(self, mass: Mass, prior: Mass) -> Mass:
+        mass = Logarithm(self.xp.where((mass.log == -np.inf).all(axis=0), prior.log, mass.log))
         return mass / self.sum(mass)
 
     def posterior(self, weights: Mass, decay: Mass, residue: Array) -> tuple[Mass, Array]:
