@@ -7,6 +7,7 @@ import numpy as np
 from support import SHARED
 
 from regretlab import FixedShare, Hedge
+from regretlab.reference.algorithms import built_in
 
 FILES = {"load": ("opera_load.csv", "x"), "trump": ("trump_approval.csv", "five_thirty_eight")}
 
@@ -16,9 +17,13 @@ def rows(path):
         return list(csv.DictReader(stream))
 
 
-def runs():
-    manifest = SHARED / "golden" / "manifest.csv"
+def runs(name="manifest.csv"):
+    manifest = SHARED / "golden" / name
     return {run["file"]: run for run in rows(manifest)} if manifest.exists() else {}
+
+
+def adaptive_runs():
+    return runs("manifest_adaptive.csv")
 
 
 @cache
@@ -39,8 +44,11 @@ def loss_name(name):
 
 
 def arguments(file):
-    run = runs()[file]
-    algorithm = Hedge(run["eta"]) if run["model"] == "EWA" else FixedShare(run["eta"], run["alpha"])
+    run = (runs() | adaptive_runs())[file]
+    if file in adaptive_runs():
+        algorithm = built_in(f"opera-{run['model'].lower()}")()
+    else:
+        algorithm = Hedge(run["eta"]) if run["model"] == "EWA" else FixedShare(run["eta"], run["alpha"])
     forecasts, outcomes = data(run["data"], run["sleep"] == "1")
     return (
         algorithm,

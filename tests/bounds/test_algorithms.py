@@ -5,6 +5,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 import textbook
+import textbook_adaptive
 from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 from support import encloses
@@ -12,6 +13,7 @@ from textbook import dot, ln, mp
 
 from regretlab import SharePool, fast, reference, verify
 from regretlab.reference.algorithms import families
+from regretlab.reference.protocol.family import Family
 from regretlab.verify import strategies
 from regretlab.verify.cases import tolerances
 from regretlab.verify.harness.properties import broken_trait, declared_traits
@@ -23,38 +25,65 @@ EXPERTS = st.sampled_from([2, 5] if IS_QUICK else [1, 2, 3, 5, 12, 100])
 every_algorithm = pytest.mark.parametrize("name", families())
 
 
-@every_algorithm
-@given(data=st.data())
-def test_fast_agrees_with_the_reference(name, data):
-    T, d = data.draw(ROUNDS), data.draw(EXPERTS)
-    algorithm = data.draw(strategies.algorithms(name, rounds=T, experts=d))
-    losses = data.draw(strategies.losses(T, d, algorithm))
-    exact, quick = (
-        reference.run(algorithm, losses, digits=18, numbers="certified"),
-        fast.run(algorithm, losses),
-    )
-    rate, least = tolerances.rates(algorithm, losses).max(), tolerances.least_prior_of(algorithm, d)
-    allowed = verify.tolerance(T, rate, loss_range=losses.max(), least_prior=least)
-    floor = tolerances.absolute_tolerance(float)
-    np.testing.assert_allclose(quick.weights, exact.weights.astype(float), rtol=allowed, atol=floor)
-    np.testing.assert_allclose(quick.losses, exact.losses.astype(float), rtol=0, atol=allowed * losses.max())
+def examples_for(name, share=1):
+    """The adaptive algorithms are many, so the quick profile gives each a quarter of the examples."""
+    is_sampled = IS_QUICK and name in textbook_adaptive.ORACLES
+    return settings(max_examples=int(settings.default.max_examples * share / (4 if is_sampled else 1)))
 
 
 @every_algorithm
-@settings(max_examples=settings.default.max_examples // 2)
-@given(data=st.data())
-def test_the_reference_is_the_textbook_algorithm(name, data):
-    T, d = data.draw(st.integers(1, 14)), data.draw(st.integers(1, 4))
-    drawn = strategies.arguments(name, rounds=T, experts=d, extreme=False)
-    # The oracle takes a schedule as a list, not as a formula.
-    arguments = data.draw(
-        drawn.filter(lambda each: not any(isinstance(each.get(key), str) for key in ("eta", "alpha")))
-    )
-    losses = data.draw(strategies.losses(T, d)).tolist()
+def test_fast_agrees_with_the_reference(name):
+    experts = st.just(3) if IS_QUICK and name in textbook_adaptive.ORACLES else EXPERTS
+
+    @examples_for(name)
+    @given(data=st.data(), T=ROUNDS, d=experts)
+    def test(data, T, d):
+        algorithm = data.draw(strategies.algorithms(name, rounds=T, experts=d))
+        losses = data.draw(strategies.losses(T, d, algorithm))
+        exact = reference.run(algorithm, losses, digits=18, numbers="certified")
+        weights, quick = exact.weights.astype(float), fast.run(algorithm, losses)
+        rate, least = tolerances.rates(algorithm, losses).max(), tolerances.least_prior_of(algorithm, d)
+        allowed = verify.tolerance(T, rate, loss_range=losses.max(), least_prior=least)
+        # Where no steepness is proved, the reference's own sensitivity says which rounds can be judged.
+        rows, floor = tolerances.measured(algorithm, losses, weights, float)
+        np.testing.assert_allclose(quick.weights[:rows], weights[:rows], rtol=allowed, atol=floor)
+        np.testing.assert_allclose(
+            quick.losses[:rows], exact.losses[:rows].astype(float), 0, (allowed + d * floor) * losses.max()
+        )
+
+    test()
+
+
+@every_algorithm
+def test_the_reference_is_the_textbook_algorithm(name):
+    @examples_for(name, 1 / 2)
+    @given(data=st.data(), T=st.integers(1, 14), d=st.integers(1, 4))
+    def test(data, T, d):
+        drawn = strategies.arguments(name, rounds=T, experts=d, extreme=False)
+        # The oracle takes a schedule as a list, not as a formula.
+        arguments = data.draw(
+            drawn.filter(lambda each: not any(isinstance(each.get(key), str) for key in ("eta", "alpha")))
+        )
+        assert_is_the_textbook_run(name, arguments, data.draw(strategies.losses(T, d)).tolist())
+
+    test()
+
+
+def assert_is_the_textbook_run(name, arguments, losses):
     weights = reference.run(families()[name](**arguments), losses, digits=50, numbers="certified").weights
     expected = textbook.ORACLES[name](losses, **arguments)
     for ball, value in zip(weights.flat, (each for row in expected for each in row), strict=True):
-        assert abs(mp.mpf(ball.mid().str(60, radius=False)) - value) <= 1e-45 * value
+        # The positive part of a regret that cancels to 0 has no digits of its own, here or in the oracle.
+        allowed = 1e-50 if ball.contains(0) else 1e-45 * value
+        assert abs(mp.mpf(ball.mid().str(60, radius=False)) - value) <= allowed
+
+
+@pytest.mark.parametrize("name", textbook_adaptive.ORACLES)
+def test_the_reference_is_the_textbook_algorithm_once_its_rates_have_fallen(name):
+    """Short runs stay at the cap of 1/2 on a rate, and in the first regime."""
+    losses = np.random.default_rng(0).choice([0, 0.25, 1], (40, 3), p=[0.45, 0.1, 0.45]).tolist()
+    arguments = {key: str(each) for key, each in Family.of(name).sample().arguments.items()}
+    assert_is_the_textbook_run(name, arguments, losses)
 
 
 @st.composite
@@ -100,9 +129,12 @@ def test_the_step_of_share_pool_holds_and_has_power():
 
 
 @every_algorithm
-@given(data=st.data())
-def test_the_declared_traits_hold(name, data):
-    T, d = data.draw(st.integers(1, 8)), data.draw(st.integers(1, 4))
-    algorithm = data.draw(strategies.algorithms(name, rounds=T, experts=d, extreme=False))
-    assert declared_traits(algorithm)
-    assert broken_trait(algorithm, reference.Table.of(data.draw(strategies.losses(T, d)))) is None
+def test_the_declared_traits_hold(name):
+    @examples_for(name)
+    @given(data=st.data(), T=st.integers(1, 8), d=st.integers(1, 4))
+    def test(data, T, d):
+        algorithm = data.draw(strategies.algorithms(name, rounds=T, experts=d, extreme=False))
+        assert declared_traits(algorithm)
+        assert broken_trait(algorithm, reference.Table.of(data.draw(strategies.losses(T, d)))) is None
+
+    test()

@@ -20,8 +20,8 @@ LOAD = [
 ]
 
 
-def test_the_manifest_has_all_28_runs():
-    assert len(golden.runs()) == 28
+def test_the_manifests_have_all_their_runs():
+    assert (len(golden.runs()), len(golden.adaptive_runs())) == (28, 12)
 
 
 @pytest.mark.parametrize("file", golden.runs())
@@ -57,6 +57,28 @@ def test_a_log_that_is_off_by_a_millionth_is_caught_in_that_round(file):
     weights[59, weights[59].argmax()] -= 1e-6
     assert verify.audit(algorithm, forecasts, weights=weights, **options).conformance.departure.round == 60
     assert verify.audit(algorithm, forecasts, weights=rounded, **options).conformance.conforms
+
+
+@pytest.mark.parametrize("file", golden.adaptive_runs())
+@pytest.mark.parametrize("side", [reference, fast], ids=["reference", "fast"])
+def test_both_implementations_match_operas_adaptive_rules(side, file):
+    algorithm, forecasts, options = golden.arguments(file)
+    predictions, weights = golden.logged(file)
+    run = side.combine(algorithm, forecasts, **options)
+    assert abs(run.weights.astype(float) - weights.astype(float)).max() < 1e-11
+    assert run.predictions.astype(float) == pytest.approx(predictions, rel=1e-11)
+    assert float(run.mean_loss) == pytest.approx(float(golden.adaptive_runs()[file]["mean_loss"]), rel=1e-11)
+
+
+@pytest.mark.parametrize("file", golden.adaptive_runs())
+def test_the_logs_of_operas_adaptive_rules_conform_but_not_when_off_by_a_millionth(file):
+    algorithm, forecasts, options = golden.arguments(file)
+    weights = golden.logged(file)[1]
+    audit = verify.audit(algorithm, forecasts, weights=weights, **options)
+    assert (audit.conformance.conforms, audit.exit_status) == (True, 0)
+    weights = weights.astype(float)
+    weights[59, weights[59].argmax()] -= 1e-6
+    assert verify.audit(algorithm, forecasts, weights=weights, **options).conformance.departure.round == 60
 
 
 @pytest.mark.parametrize(("name", "eta"), [("load", "1e-7"), ("trump", "0.01")])

@@ -45,7 +45,9 @@ def allowances(
     )
     with working_precision(_BITS):
         moved = np.max([np.nan_to_num(abs(run - weights), nan=np.inf).max(axis=1) for run in runs], axis=0)
-    return np.asarray(2 * np.maximum.accumulate(moved))
+    # Even from an exact state, floats round the exponent that a small weight is made from.
+    exponents = weights * -np.log(np.where(weights > 0, weights, 1))
+    return np.asarray(2 * np.maximum.accumulate(moved + np.finfo(dtype).eps * exponents.max(axis=1)))
 
 
 def _shaken(

@@ -119,6 +119,9 @@ def arguments(
         if declared.is_schedule:
             choices += [st.just(declared.default), values(domain, extreme).map(falling)]
             choices += [listed_schedules(domain, rounds, extreme)] if rounds else []
+        if declared.is_per_expert and experts:
+            few = st.lists(values(domain, extreme), min_size=2, max_size=3)
+            choices.append(few.map(lambda rates: [rates[j % len(rates)] for j in range(experts)]))
         if name not in given:
             drawn[name] = draw(st.one_of(choices))
     drawn |= {name: draw(st.sampled_from(options)) for name, options in family.open_choices.items()}
