@@ -11,7 +11,7 @@ from regretlab.reference.protocol.regret_driven import RegretDriven
 class MLpolState(NamedTuple):
     R: Any
     V: Any
-    # The largest r^2 of any expert.
+    # The largest |r| of any expert.
     largest: Any
 
 
@@ -27,8 +27,7 @@ class OperaMLpol(RegretDriven):
         return MLpolState(0 * prior, 0 * prior, 0)
 
     def weights(self, ops: Operations, state: MLpolState) -> Value:
-        return ops.maximum(state.R, 0) / (state.V + ops.where(state.largest > 0, state.largest, 1))
+        return ops.maximum(state.R, 0) / (state.V + ops.where(state.largest > 0, state.largest**2, 1))
 
     def learn(self, ops: Operations, state: MLpolState, r: Vector) -> MLpolState:
-        square = r * r
-        return MLpolState(state.R + r, state.V + square, ops.maximum(state.largest, ops.max(square)))
+        return MLpolState(state.R + r, state.V + r * r, ops.maximum(state.largest, ops.max(ops.abs(r))))

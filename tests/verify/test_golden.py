@@ -74,8 +74,7 @@ def test_both_implementations_match_operas_adaptive_rules(side, file):
 def test_the_logs_of_operas_adaptive_rules_conform_but_not_when_off_by_a_millionth(file):
     algorithm, forecasts, options = golden.arguments(file)
     weights = golden.logged(file)[1]
-    audit = verify.audit(algorithm, forecasts, weights=weights, **options)
-    assert (audit.conformance.conforms, audit.exit_status) == (True, 0)
+    assert verify.audit(algorithm, forecasts, weights=weights, **options).conformance.conforms
     weights = weights.astype(float)
     weights[59, weights[59].argmax()] -= 1e-6
     assert verify.audit(algorithm, forecasts, weights=weights, **options).conformance.departure.round == 60

@@ -36,6 +36,8 @@ class Case:
     losses: FloatArray
     parameters: dict[str, Any]
     question: dict[str, Any] = field(default_factory=dict)
+    # The parameters that, as lists, have a value for each expert. Other lists have one for each round.
+    by_expert: tuple[str, ...] = ("prior",)
 
     @classmethod
     def of(cls, saved: Any) -> Case:
@@ -55,14 +57,14 @@ class Case:
         def part(name: str, value: Any) -> Any:
             if name == "comparator":
                 return np.array(value)[np.ix_(rounds, experts)].tolist()
-            along = experts if name == "prior" else rounds
+            along = experts if name in self.by_expert else rounds
             return [value[index] for index in along] if isinstance(value, list) else value
 
         parameters, question = (
             {name: part(name, value) for name, value in given.items()}
             for given in (self.parameters, self.question)
         )
-        return Case(self.losses[np.ix_(rounds, experts)], parameters, question)
+        return Case(self.losses[np.ix_(rounds, experts)], parameters, question, self.by_expert)
 
     def given(self, **parameters: Any) -> Case:
         return replace(self, parameters=self.parameters | parameters)

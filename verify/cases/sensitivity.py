@@ -6,6 +6,7 @@ Each direction is also taken in reverse, so that a tie is broken both ways.
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -21,8 +22,9 @@ from regretlab.reference.problems.shapes import Array
 from regretlab.reference.problems.table import Table
 from regretlab.reference.protocol.algorithm import Algorithm
 from regretlab.reference.protocol.pooled import takes_own_gradients
+from regretlab.reference.protocol.regret_driven import takes_regrets
 from regretlab.reference.protocol.states import map_state
-from regretlab.reference.simulation.learner import GuardedLearner
+from regretlab.reference.simulation.learner import Charges, GuardedLearner
 from regretlab.reference.simulation.true_feedback import FedTable
 
 # Each move is up to this many rounding errors.
@@ -69,9 +71,9 @@ def _shaken(
     with suppress(InputError, PrecisionError):
         learner = GuardedLearner(algorithm, BALLS, losses.rounds, losses.experts)
         weights[0] = learner.weights.entries
-        for t, loss in enumerate(learner.rows_of(losses.numerators, losses.denominator)):
+        for t, loss in enumerate(_rounds(learner, losses)):
             if doubts is not None and doubts[t]:
-                loss = loss + sign * doubts[t] * random.uniform(-8, 8, len(loss))
+                loss = _displaced(loss, sign * doubts[t] * random.uniform(-8, 8, losses.experts))
             learner.played = move(learner.played)
             if isinstance(losses, FedTable) and takes_own_gradients(algorithm, losses.problem.gradient):
                 loss = partial(losses.charges_on, t, loss)
@@ -80,6 +82,26 @@ def _shaken(
             learner.play()
             weights[t + 1] = learner.weights.entries
     return weights
+
+
+def _rounds(learner: GuardedLearner, losses: Table) -> Iterable[Any]:
+    """Regrets against the combined forecast's own loss do not follow from a table, so those are worked out anew."""
+    if isinstance(losses, FedTable) and takes_regrets(learner.algorithm, is_linear=False):
+        return losses.true_losses(slice(0, losses.rounds))
+    return learner.rows_of(losses.numerators, losses.denominator)
+
+
+def _displaced(loss: Any, errors: Array) -> Any:
+    """`loss` is a vector, or a function that gives the round's `Charges`."""
+    if not callable(loss):
+        return loss + errors
+
+    def charges(learner: GuardedLearner) -> Charges:
+        true: Charges = loss(learner)
+        # A regret of exactly 0, such as a sleeper's, is that in floats too.
+        return true._replace(regrets=true.regrets + errors * [r.sign() != 0 for r in true.regrets.tolist()])
+
+    return charges
 
 
 def _is_a_float(value: Any, floats: Any) -> bool:

@@ -175,7 +175,7 @@ def permutation_invariance(trial: Trial) -> Fault | None:
     """Reordering the experts reorders their weights."""
     if not trial.algorithm.ignores_order:
         raise NotApplicableError("the algorithm does not declare ignores_order")
-    if trial.algorithm.prior or trial.case.losses.shape[1] == 1:
+    if trial.algorithm.prior or trial.algorithm.lists_by_expert() or trial.case.losses.shape[1] == 1:
         raise NotApplicableError("it needs several experts, and the uniform prior")
     moved = np.roll(trial.case.losses, 1, axis=1)
     return trial.change_under(

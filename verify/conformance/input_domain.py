@@ -71,23 +71,23 @@ class InputDomain:
         fixed = {name: sample.settings()[name] for name in fixed if name in sample.settings()}
         is_slow = template.schedule_names() or sample.steepness(np.ones((1, 2))) is None
         longest = _QUADRATIC_ROUNDS if sample.looks_back else _SLOWER_ROUNDS if is_slow else ROUNDS[1]
-        listed = [len(value) for name, value in fixed.items() if isinstance(value, list) and name != "prior"]
+        lists = {name: len(value) for name, value in fixed.items() if isinstance(value, list)}
+        widths = [lists.pop(name) for name in described.by_expert(family) if name in lists]
         unit_only = binary or sample.needs_unit_losses
-        loss_range = _range(
-            "losses", ((0, 1) if unit_only else LOSSES) if losses is None else losses, _ANY_LOSS
-        )
+        usual = (0, 1) if unit_only or sample.needs_unit_range else LOSSES
+        loss_range = _range("losses", usual if losses is None else losses, _ANY_LOSS)
+        if sample.needs_unit_range and loss_range[1] - loss_range[0] > 1:
+            raise InputError(f"these losses must lie within 1 of each other, not in {losses}")
         if unit_only and not 0 <= loss_range[0] <= loss_range[1] <= 1:
             raise InputError(f"these losses must lie in [0, 1], not in {losses}")
-        lengths = _sizes("rounds", min(listed, default=longest) if rounds is None else rounds)
+        lengths = _sizes("rounds", min(lists.values(), default=longest) if rounds is None else rounds)
         return cls(
             family,
             _dtype(dtype),
             loss_range,
             binary,
             lengths,
-            (len(sample.prior),) * 2
-            if sample.prior
-            else _sizes("experts", EXPERTS if experts is None else experts),
+            (widths[0],) * 2 if widths else _sizes("experts", EXPERTS if experts is None else experts),
             fixed,
             ranges,
             _LONGEST_TRAP if rounds is None and lengths[1] == ROUNDS[1] else lengths[1],

@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
 
@@ -20,7 +20,7 @@ from regretlab.verify.cases.shrinking import shrink
 from regretlab.verify.harness import drawing, properties
 from regretlab.verify.harness.properties import KERNELS, RUN, TRAITS
 from regretlab.verify.harness.report import AGREES, DISAGREES, SelfCheck, Tally
-from regretlab.verify.strategies.parameters import in_source
+from regretlab.verify.strategies.parameters import by_expert, in_source
 from regretlab.verify.strategies.sampling import Enough, explore
 
 AGREEMENT = "agreement"
@@ -95,6 +95,7 @@ class Examiner:
 
     def shrink(self, seconds: float) -> None:
         for check, (case, fault, fault_in) in self.found.items():
+            case = replace(case, by_expert=by_expert(self.family))
             self.found[check] = (
                 *shrink(case, fault, fault_in, seconds=seconds, tries=_SHRINKING_TRIES),
                 fault_in,

@@ -58,6 +58,11 @@ def by_unit(family: Family, usual: Fraction = Fraction(1, 4), **wanted: Any) -> 
     return chosen
 
 
+def by_expert(family: Family) -> tuple[str, ...]:
+    """The arguments that may list a value for each expert."""
+    return ("prior", *(name for name, each in family.template.declarations.items() if each.is_per_expert))
+
+
 def in_source(family: Family) -> str:
     """How a pasted test names it. A user's rule or class is the variable that holds it."""
     template = family.template
@@ -70,9 +75,9 @@ def in_source(family: Family) -> str:
 
 
 def as_floats(family: Family, name: str, value: Any, rounds: int, experts: int) -> Array:
-    """A parameter's value, or its value in each round if it is a schedule."""
+    """A parameter's value, or its value in each round if it is a schedule, or those listed for the experts."""
     if name not in family.template.schedule_names():
-        return np.array(to_float(parsing.expression(value)))
+        return np.vectorize(lambda each: to_float(parsing.expression(each)), [float])(np.array(value, object))  # type: ignore[no-any-return]
     if isinstance(value, list):
         require_listed(name, tuple(value), rounds)
         return np.array(
