@@ -32,6 +32,7 @@ from regretlab.fast.engine.weight_spaces import (
 from regretlab.reference.algorithms.auto import Auto
 from regretlab.reference.errors import InputError
 from regretlab.reference.problems import shapes
+from regretlab.reference.problems.loss_functions import LINEAR
 from regretlab.reference.protocol.algorithm import Algorithm
 from regretlab.reference.support.files import replacing
 from regretlab.reference.tabular.row_labels import RowLabels
@@ -130,6 +131,8 @@ class Forecaster:
                 fed = charges(
                     self._functions, self.charging.gradient, prediction, completed, outcome, centred
                 )
+                if centred and self.charging.loss == LINEAR:  # as in `Loop`
+                    fed -= np.where(np.isnan(row), 0, self._predicted(row - prediction, complete))
                 pending, pending_rows = pending + fed if pending_rows else fed, float(pending_rows) + 1
                 if not math.isfinite(sum(pending.tolist())):
                     raise InputError(
@@ -167,8 +170,9 @@ class Forecaster:
             (*self.experts, *newcomers),
         )
         shapes.require_distinct(wider.experts)
+        wider._rule = rule_for(wider.algorithm)  # it holds the parameters that are listed by expert
         starts = self._start(wider._space).state, wider._start(wider._space).state
-        wider._position = with_newcomers(self._rule, wider._position, starts, self._parameters)
+        wider._position = with_newcomers(wider._rule, wider._position, starts, self._parameters)
         return wider
 
     def _predicted(self, row: Array, complete: bool) -> Array:

@@ -58,6 +58,9 @@ def sweep(
     if empty := [name for name, values in axes.items() if not values]:
         raise InputError(f"{empty[0]} lists no values")
     algorithm = family.build(**parameters | {name: values[0] for name, values in axes.items()})
+    for name, values in axes.items():
+        if family.template.declarations[name].is_per_expert and any(map(np.ndim, values)):
+            raise InputError(f"a sweep takes one number for all experts as each value of {name}")
     game = RowBatch.of(losses, outcomes, loss, gradient, blocks, allow_wild=allow_wild)
     game = game.row_by_row() if game.is_table and not np.isfinite(game.rows.cells.sum()) else game
     game.require_playable(algorithm, rule_for(algorithm), "scan")

@@ -13,6 +13,7 @@ from regretlab.fast.engine.forecast_losses import Charging, RowResult, charges, 
 from regretlab.fast.engine.pooled import with_own_gradients
 from regretlab.fast.engine.rule import Parameters, Rule, State
 from regretlab.fast.engine.weight_spaces import PLAIN, Array, Mass, Space
+from regretlab.reference.problems.loss_functions import LINEAR
 
 
 class Position(NamedTuple):
@@ -172,6 +173,8 @@ class Loop:
         functions, scored = charging.functions(jnp), row.scored
         centred = self.rule.takes_regrets(charging)
         fed = charges(functions, charging.gradient, prediction, completed, row.outcomes, centred)
+        if centred and charging.loss == LINEAR:  # large losses leave a rounding error in the prediction
+            fed -= jnp.where(jnp.isnan(row.cells), 0, combined(played, fed))
         pending += jnp.where(scored, fed, 0)
         pending_rows += scored
         if charging.gradient:
