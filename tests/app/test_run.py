@@ -11,6 +11,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
+from algorithm_names import sampled
 from support import ROOT, SHARED, cli, needs_shared, write_csv
 
 from regretlab import Auto, FixedShare, reference
@@ -77,7 +78,7 @@ def test_rows_match_the_reference_across_batches(tmp_path, monkeypatch, options,
     close(numbers(result.out), expected(algorithm, rows, **more))
 
 
-@pytest.mark.parametrize("name", families())
+@pytest.mark.parametrize("name", sampled("flipflop", "opera-boa", any_losses=True))
 def test_no_prediction_depends_on_its_own_or_a_later_row(tmp_path, name):
     rows = forecasts(12)
     changed = [*rows[:7], [rows[7][0], 1000, *rows[7][2:]]]
@@ -86,7 +87,7 @@ def test_no_prediction_depends_on_its_own_or_a_later_row(tmp_path, name):
         for each in (rows, changed)
     )
     close(numbers(whole.out)[:8], numbers(part.out))
-    assert ("left out" in whole.err) == (name != "auto")
+    assert ("left out" in whole.err) == families()[name]().has_tuning
 
 
 def test_a_parameter_may_not_use_the_length_of_the_file(file):

@@ -11,6 +11,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
+from algorithm_names import sampled
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import ROOT, cli, write_csv
@@ -99,7 +100,7 @@ def job(tmp_path):
 @pytest.mark.parametrize(
     "options",
     [
-        *(("--algorithm", name) for name in families()),
+        *(("--algorithm", name) for name in sampled("flipflop", "opera-boa", any_losses=True)),
         ("--algorithm", "past-posteriors", "--past", "decaying"),
         ("--block", "3", "--prior", "1,2,3", "--share", "1/10", "--eta", "sqrt(log(d))"),
         ("--block", "day", "--loss", "pinball:0.9"),
@@ -362,10 +363,11 @@ def test_any_order_of_late_repeated_and_corrected_rows_equals_one_pass(
     close(job.send(rows[-2:]), job.once(rows)[-2:])
 
 
-@pytest.mark.parametrize("name", families())
+@pytest.mark.parametrize("name", sampled("flipflop", "opera-boa", any_losses=True))
 def test_a_new_expert_joins_as_if_it_had_slept(tmp_path, name):
     """While the window reaches back to the first row, that is all there is to the rule."""
-    rate = () if name == "auto" else ("--epsilon" if name == "rwm" else "--eta", "1/4")
+    rates = {"eta", "epsilon"} & families()[name].declarations.keys()
+    rate = (f"--{min(rates)}", "1/4") if rates else ()
     job = Job(tmp_path, "--outcome", "y", "--algorithm", name, *rate, header=HEADER)
     rows = [[*row[:4], None if t < 4 else row[4]] for t, row in enumerate(made(8))]
     job.send([row[:4] for row in rows[:4]], header=HEADER[:4])

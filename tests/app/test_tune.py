@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+from algorithm_names import sampled
 from support import cli, write_csv
 
 from regretlab.reference.algorithms import families
@@ -59,7 +60,7 @@ def test_the_grid_follows_the_scale_and_holds_what_is_given(tmp_path):
     np.testing.assert_allclose(large["grid"]["eta"], np.array(small["grid"]["eta"]) / 1e6)
 
 
-@pytest.mark.parametrize("name", families())
+@pytest.mark.parametrize("name", sampled("flipflop", "polynomial", any_losses=True))
 def test_every_algorithm_is_shown_as_hindsight(tmp_path, name):
     result = cli("tune", saved(tmp_path), "--outcome", "y", "--algorithm", name)
     assert result.status == 0, result.err

@@ -5,7 +5,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 import textbook
-import textbook_adaptive
+from algorithm_names import ADAPTIVE, IS_QUICK
 from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 from support import encloses
@@ -19,7 +19,6 @@ from regretlab.verify.cases import tolerances
 from regretlab.verify.harness.properties import broken_trait, declared_traits
 
 # JAX compiles anew for each number of experts and each bucket of lengths, so the quick profile keeps to few.
-IS_QUICK = settings.default.derandomize
 ROUNDS = st.integers(1, 16) if IS_QUICK else st.integers(1, 16) | st.integers(1, 250)
 EXPERTS = st.sampled_from([2, 5] if IS_QUICK else [1, 2, 3, 5, 12, 100])
 every_algorithm = pytest.mark.parametrize("name", families())
@@ -27,13 +26,13 @@ every_algorithm = pytest.mark.parametrize("name", families())
 
 def examples_for(name, share=1):
     """The adaptive algorithms are many, so the quick profile gives each a quarter of the examples."""
-    is_sampled = IS_QUICK and name in textbook_adaptive.ORACLES
+    is_sampled = IS_QUICK and name in ADAPTIVE
     return settings(max_examples=int(settings.default.max_examples * share / (4 if is_sampled else 1)))
 
 
 @every_algorithm
 def test_fast_agrees_with_the_reference(name):
-    experts = st.just(3) if IS_QUICK and name in textbook_adaptive.ORACLES else EXPERTS
+    experts = st.just(3) if IS_QUICK and name in ADAPTIVE else EXPERTS
 
     @examples_for(name)
     @given(data=st.data(), T=ROUNDS, d=experts)
@@ -78,7 +77,7 @@ def assert_is_the_textbook_run(name, arguments, losses):
         assert abs(mp.mpf(ball.mid().str(60, radius=False)) - value) <= allowed
 
 
-@pytest.mark.parametrize("name", textbook_adaptive.ORACLES)
+@pytest.mark.parametrize("name", ADAPTIVE)
 def test_the_reference_is_the_textbook_algorithm_once_its_rates_have_fallen(name):
     """Short runs stay at the cap of 1/2 on a rate, and in the first regime."""
     losses = np.random.default_rng(0).choice([0, 0.25, 1], (40, 3), p=[0.45, 0.1, 0.45]).tolist()

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import textbook_adaptive
-from hypothesis import settings
+from algorithm_names import ADAPTIVE, IS_QUICK
 from textbook_adaptive import mp
 
 from regretlab import Forecaster, InputError, fast, reference
@@ -16,7 +16,6 @@ from regretlab.fast.engine import gaussian, vector_math
 from regretlab.reference.algorithms import families
 from regretlab.reference.protocol.family import Family
 
-NAMES = list(textbook_adaptive.ORACLES)
 source = np.random.default_rng(7)
 LOSSES = source.random((16, 3))
 # Square losses and their gradients then lie within 1/2 of each other, even in blocks of two.
@@ -26,7 +25,7 @@ FORECASTS[[0, 3, 4, 9], [1, 0, 0, 2]] = FORECASTS[7] = OUTCOMES[11] = np.nan
 
 def sampled(*names):
     """Each entry point costs a compilation, so the quick profile gives it a few, and the thorough one all."""
-    return pytest.mark.parametrize("name", names if settings.default.derandomize else NAMES)
+    return pytest.mark.parametrize("name", names if IS_QUICK else ADAPTIVE)
 
 
 def typical(name, **given):
@@ -52,9 +51,7 @@ def forecast_options(algorithm, **wanted):
 def test_forecasts_with_sleepers_blocks_and_delays(name):
     algorithm = typical(name)
     everything = [{"gradient": True, "delay": 2}, {"gradient": False}]
-    for wanted in everything + [{"gradient": True}, {"gradient": False, "delay": 3}] * (
-        not settings.default.derandomize
-    ):
+    for wanted in everything + [{"gradient": True}, {"gradient": False, "delay": 3}] * (not IS_QUICK):
         options = forecast_options(algorithm, **wanted) | {"delay": wanted.get("delay", 1)}
         exact, quick = (side.combine(algorithm, FORECASTS, OUTCOMES, **options) for side in (reference, fast))
         assert_close(quick.weights, exact.weights)
@@ -101,7 +98,7 @@ def streamed(algorithm, losses):
     return np.array([forecaster.weights] + [forecaster.update(row) or forecaster.weights for row in losses])
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", ADAPTIVE)
 def test_a_newcomer_joins_a_saved_forecaster(name):
     forecaster = Forecaster(typical(name), 2, loss=None)
     for row in LOSSES[:5, :2]:
@@ -127,7 +124,7 @@ def test_a_rate_for_each_expert(name):
         fast.sweep(name, LOSSES, eta=[[0.1, 0.2, 0.3], [0.3, 0.2, 0.1]])
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", ADAPTIVE)
 @pytest.mark.parametrize(("offset", "scale"), [(0, 1e-12), (0, 1e9), (1e9, 1)])
 def test_losses_of_any_size(name, offset, scale):
     algorithm, losses = typical(name), offset + scale * LOSSES[:8]
@@ -141,7 +138,7 @@ def test_losses_of_any_size(name, offset, scale):
         assert_close(streamed(algorithm, losses), exact)
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", ADAPTIVE)
 @pytest.mark.parametrize("scale", [1e-200, 1e200])
 def test_losses_whose_squares_are_no_floats_are_right_or_refused(name, scale):
     try:

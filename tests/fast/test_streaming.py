@@ -4,6 +4,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from algorithm_names import limits_losses
 
 from regretlab import FixedShare, Forecaster, Hedge, InputError, PastPosteriors, reference
 from regretlab.reference import tune
@@ -21,9 +22,13 @@ ALGORITHMS = [tune.for_switches(3, 30, 2, family=name) for name in families()] +
 @pytest.mark.parametrize("algorithm", ALGORITHMS, ids=lambda each: each.name)
 @pytest.mark.parametrize("block", [1, 3])
 def test_a_stream_saved_after_every_row_is_one_pass(algorithm, block):
-    resumed, unbroken = Forecaster(algorithm, 3), Forecaster(algorithm, 3)
-    expected = reference.combine(algorithm, FORECASTS, OUTCOMES, blocks=block).predictions.astype(float)
-    for row, (forecasts, outcome) in enumerate(zip(FORECASTS, OUTCOMES, strict=True)):
+    scale = 1 / 8 if limits_losses(algorithm.name) else 1
+    gradient, block = (False, 1) if algorithm.needs_unit_losses else (None, block)
+    table, outcomes = scale * FORECASTS, scale * OUTCOMES
+    resumed, unbroken = (Forecaster(algorithm, 3, gradient=gradient) for _ in range(2))
+    exact = reference.combine(algorithm, table, outcomes, blocks=block, gradient=gradient)
+    expected = exact.predictions.astype(float)
+    for row, (forecasts, outcome) in enumerate(zip(table, outcomes, strict=True)):
         assert resumed.predict(forecasts) == pytest.approx(expected[row], rel=1e-11, nan_ok=True)
         for forecaster in (resumed, unbroken):
             forecaster.update(forecasts, outcome, end_block=(row + 1) % block == 0)

@@ -6,13 +6,13 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import textbook
+from algorithm_names import ADAPTIVE, sampled
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import encloses
 from textbook import dot, exp, ln, mp, normalised, real
 
 from regretlab import FixedShare, Hedge, InputError, fast, reference, verify
-from regretlab.reference.algorithms import families
 
 both_sides = pytest.mark.parametrize("side", [reference, fast], ids=["reference", "fast"])
 LOSSES = {
@@ -85,14 +85,18 @@ def test_predictions_and_losses_match_a_run_by_hand(loss, gradient, forecasts, b
         assert encloses(audit.regret["static"].value, max(against))
 
 
-@pytest.mark.parametrize("name", families())
+@pytest.mark.parametrize("name", sampled("flipflop", "regret-matching-plus", any_losses=True))
 def test_every_algorithm_combines_and_is_audited(name):
     source = np.random.default_rng(3)
     outcomes = source.normal(50, 5, 90)
     forecasts = outcomes[:, None] + source.normal(0, [1, 2, 3], (90, 3))
     forecasts[:20, 0] = forecasts[70:, 2] = np.nan
     audit = verify.audit(name, forecasts, outcomes=outcomes, blocks=2)
-    assert (audit.exit_status, audit.rounds, audit.setting.rounding_bits) == (0, 45, 192)
+    assert (audit.rounds, audit.setting.rounding_bits) == (45, 192)
+    # No claim covers opera's rules, and some others need losses of range 1.
+    assert audit.exit_status == 0 or (
+        name in ADAPTIVE and {each.verdict for each in audit.claims} <= {"not-applicable"}
+    )
     exact, quick = (
         side.combine(audit.algorithm, forecasts, outcomes, blocks=2) for side in (reference, fast)
     )

@@ -1,32 +1,64 @@
+import importlib
 import json
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import sympy
+from algorithm_names import IS_QUICK, sampled
 
 from regretlab import GeneralizedShare, fast, reference, verify
 from regretlab.reference.claims import Status
 from regretlab.reference.errors import InputError
 from regretlab.reference.protocol.family import Family
+from regretlab.verify.cases.case import Case
 from regretlab.verify.cases.tolerances import tolerance
 from regretlab.verify.harness import drawing
-from regretlab.verify.harness.jobs import Job, work
+from regretlab.verify.harness.jobs import Examiner, Job, work
+from regretlab.verify.harness.report import SelfCheck
 
 TRUE_CLAIMS = [claim for claim in reference.catalogue().values() if claim.status != Status.FALSE]
+CHECKED = sampled("ml-prod")
 EXAMPLE = {"losses": [[0, 1], [1, 0]], "parameters": {"eta": 1}}
 
 
 @pytest.fixture(scope="module")
 def everything():
-    return verify.self_check(cases=2)
+    return verify.self_check(CHECKED if IS_QUICK else None, cases=2)
 
 
 def test_every_algorithm_agrees_and_every_true_claim_is_reached(everything):
     assert everything, everything
     assert not everything.skipped
-    assert {name for name, _ in everything.agreement} == reference.algorithms.families().keys()
-    assert all(everything.claims[claim.id].decided for claim in TRUE_CLAIMS)
+    assert {name for name, _ in everything.agreement} == set(CHECKED)
+    assert all(tally.decided for tally in everything.claims.values())
+    assert IS_QUICK or everything.claims.keys() == {claim.id for claim in TRUE_CLAIMS}
+
+
+def test_the_default_is_every_algorithm_with_fewer_cases_for_each(monkeypatch):
+    jobs = []
+    module = importlib.import_module("regretlab.verify.harness.self_check")
+    monkeypatch.setattr(module, "work", lambda job: jobs.append(job) or SelfCheck(0))
+    verify.self_check("hedge")
+    alone, jobs[:] = jobs[0].cases, []
+    verify.self_check()
+    assert {job.family.label for job in jobs} == reference.algorithms.families().keys()
+    assert {claim.id for job in jobs for claim in job.claims} == {claim.id for claim in TRUE_CLAIMS}
+    assert 0 < jobs[0].cases < alone
+
+
+def test_a_case_with_a_rate_for_each_expert_is_shrunk_by_expert():
+    false = reference.Bound(id="mine", bound="0", comparators="fixed")
+    examiner = Examiner(Family.of("ml-prod"), [false], 0)
+    examiner.judge(Case(np.tile(np.eye(4)[0], (9, 1)), {"eta": ["1/2", "1/4", "1/8", "1/16"]}))
+    examiner.shrink(5)
+    assert examiner.finish().failures[0].case.losses.shape == (1, 2)
+
+
+def test_a_tiny_weight_from_an_exact_state_is_no_disagreement():
+    assert verify.self_check(
+        "anytime-hedge", claims=[], examples=[{"losses": [[1, 0]], "parameters": {"c": 10**6}}]
+    )
 
 
 def test_the_search_comes_within_one_percent_of_theorem_2(everything):

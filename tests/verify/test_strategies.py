@@ -2,6 +2,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from algorithm_names import ADAPTIVE, IS_QUICK
 from hypothesis import find, given, settings
 from hypothesis import strategies as st
 
@@ -60,7 +61,8 @@ def test_losses_shrink_to_few_cells():
 
 @pytest.mark.parametrize("family", families())
 def test_every_drawn_algorithm_runs(family):
-    for algorithm in sample(strategies.algorithms(family, rounds=3, experts=2), 60, "0"):
+    cases = 15 if IS_QUICK and family in ADAPTIVE else 60
+    for algorithm in sample(strategies.algorithms(family, rounds=3, experts=2), cases, "0"):
         assert reference.run(algorithm, [[0, 1], [1, 0], [1, 1]], digits=5).weights.shape == (4, 2)
 
 

@@ -23,6 +23,8 @@ from regretlab.verify.harness.jobs import AGREEMENT, Examiner, Job, work
 from regretlab.verify.harness.report import KIND, SelfCheck, Tally
 
 DEFAULT_CASES = 30
+# When many algorithms are checked at once, by default they share this many, down to the least for each.
+_SHARED_CASES, _LEAST_CASES = 300, 8
 # Of a time budget, agreement gets this many times what another search gets, since it has to compile.
 _AGREEMENT_SHARE = 4
 
@@ -43,8 +45,9 @@ def self_check(
 
     `algorithms` are families, their names or your own rules; the default is all that the `claims` speak of,
     and the default claims are all that are not known to be false. Each algorithm gets `cases` draws for
-    agreement, and as many each with drawn parameters, with tuned ones and on forecasts. Without `seconds`,
-    the result depends on the seed alone, whatever the number of `jobs` (None is one a core).
+    agreement, and as many each with drawn parameters, with tuned ones and on forecasts. The default is 30,
+    and fewer for more than ten algorithms. Without `seconds`, the result depends on the seed alone, whatever the
+    number of `jobs` (None is one a core).
     """
     require_budget(cases, seconds, seed)
     named = (
@@ -108,15 +111,13 @@ def _plan(
     seconds: float | None,
     jobs: int | None,
 ) -> list[Job]:
-    plan = []
+    plan, usual = [], min(max(_SHARED_CASES // max(len(chosen_families), 1), _LEAST_CASES), DEFAULT_CASES)
     for family in chosen_families:
         own = [claim for claim in claims if _speaks_of(claim, family)]
         purposes = [AGREEMENT, *(["drawn"] if own else [])]
         purposes += ["tuned"] if own and family.can_tune else []
         purposes += ["forecasts"] if any(claim.exp_concave for claim in own) else []
-        plan += [
-            Job(family, own, each, seed, cases or (None if seconds else DEFAULT_CASES)) for each in purposes
-        ]
+        plan += [Job(family, own, each, seed, cases or (None if seconds else usual)) for each in purposes]
     if seconds is None or not plan:
         return plan
     side_by_side = min(jobs or os.cpu_count() or 1, len(plan))
