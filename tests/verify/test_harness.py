@@ -48,7 +48,7 @@ def test_the_default_is_every_algorithm_with_fewer_cases_for_each(monkeypatch):
 
 
 def test_a_case_with_a_rate_for_each_expert_is_shrunk_by_expert():
-    false = reference.Bound(id="mine", bound="0", comparators="fixed")
+    false = reference.Bound("mine", "0", against="fixed")
     examiner = Examiner(Family.of("ml-prod"), [false], 0)
     examiner.judge(Case(np.tile(np.eye(4)[0], (9, 1)), {"eta": ["1/2", "1/4", "1/8", "1/16"]}))
     examiner.shrink(5)
