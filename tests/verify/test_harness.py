@@ -55,6 +55,11 @@ def test_a_case_with_a_rate_for_each_expert_is_shrunk_by_expert():
     assert examiner.finish().failures[0].case.losses.shape == (1, 2)
 
 
+def test_the_rounding_of_a_weights_logarithm_is_no_disagreement():
+    example = {"losses": [[0, 1], [1, 0]], "parameters": {"eta": 10**6, "alpha": "1/8"}}
+    assert verify.self_check("variable-share", claims=[], examples=[example])
+
+
 def test_a_tiny_weight_from_an_exact_state_is_no_disagreement():
     assert verify.self_check(
         "anytime-hedge", claims=[], examples=[{"losses": [[1, 0]], "parameters": {"c": 10**6}}]

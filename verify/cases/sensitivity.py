@@ -29,6 +29,7 @@ from regretlab.reference.simulation.true_feedback import FedTable
 
 # Each move is up to this many rounding errors.
 _ROUNDINGS = 512
+_ROUNDINGS_OF_A_LOGARITHM = 8
 _DIRECTIONS = 2
 _BITS = 128
 
@@ -57,11 +58,16 @@ def _shaken(
 ) -> Array:
     """NaN from where the moved run fails."""
     random, size = np.random.default_rng(seed), sign * _ROUNDINGS * float(floats.eps)
+    smallest, largest = float(floats.tiny), float(floats.max)
 
     def moved(part: Any) -> Any:
         if type(part) is not Real or _is_a_float(part.value, floats):
             return part
-        return Real((part.system.inexact(part) * (1 + arb(size * random.uniform(-1, 1)))).mid(), part.system)
+        ball, share = part.system.inexact(part), size * random.uniform(-1, 1)
+        if not ball.contains(0) and not smallest <= abs(float(ball)) <= largest:
+            # Floats can hold it only as a logarithm, and round that.
+            share *= 1 + _ROUNDINGS_OF_A_LOGARITHM * abs(float(abs(ball).log())) / _ROUNDINGS
+        return Real((ball * (1 + arb(share))).mid(), part.system)
 
     def move(part: Any) -> Any:
         is_numbers = isinstance(part, Real) or part.dtype == object
