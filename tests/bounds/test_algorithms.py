@@ -85,6 +85,11 @@ def test_the_reference_is_the_textbook_algorithm_once_its_rates_have_fallen(name
     assert_is_the_textbook_run(name, arguments, losses)
 
 
+def test_a_constant_round_keeps_a_tie_between_flipflops_regimes():
+    losses = [[2, 0, 4], [1, 3, 0], [0, 1, 1], [4, 4, 4], [1, 0, 0]]
+    assert_is_the_textbook_run("flipflop", {"phi": "5/4", "alpha": "1/4"}, losses)
+
+
 @st.composite
 def rescaled_losses(draw):
     """share-pool's scale has to follow sudden changes, which losses in [0, 1] alone would not show."""
