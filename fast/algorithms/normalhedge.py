@@ -8,13 +8,13 @@ import jax
 import numpy as np
 
 from regretlab.fast.engine.built_in import BuiltIn, regrets
-from regretlab.fast.engine.float_operations import VectorisedOperations, solve_line
+from regretlab.fast.engine.float_operations import VectorisedOperations, either, solve_line
 from regretlab.fast.engine.weight_spaces import Array, Mass, Plain, Space
 
 
 class _Own(NamedTuple):
     R: Array
-    # max(R)^2/(2c), which lies between 1 and 1 + ln d.
+    # max(R)^2/(2c), which lies between 1 and 1 + ln d. It is not kept up while one expert has all the weight.
     x: Array
 
 
@@ -27,11 +27,24 @@ class NormalHedge(BuiltIn):
 
     def following(self, ops: VectorisedOperations, methods: Any, own: Any, p: Array, losses: Array) -> Any:
         R = own.R + regrets(ops, p, losses)
-        return _Own(R, _root(ops, _shares(ops, R) ** 2, own.x))
+        return _Own(
+            R,
+            either(
+                ops.xp, _has_one_leader(R), lambda: own.x, lambda: _root(ops, _shares(ops, R) ** 2, own.x)
+            ),
+        )
 
     def masses(self, space: Space, ops: VectorisedOperations, methods: Any, own: Any) -> Mass:
-        shares = _shares(ops, own.R)
-        return shares * ops.exp(own.x * shares**2)
+        def weights() -> Array:
+            shares = _shares(ops, own.R)
+            return shares * ops.exp(own.x * shares**2)
+
+        return either(ops.xp, _has_one_leader(own.R), lambda: ops.maximum(own.R, 0), weights)
+
+
+def _has_one_leader(R: Array) -> Array:
+    """Where one expert is clearly the best, it is soon the only one with a positive regret, and x is of no account."""
+    return (R > 0).sum() == 1
 
 
 def _shares(ops: VectorisedOperations, R: Array) -> Array:

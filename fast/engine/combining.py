@@ -107,7 +107,8 @@ def require_fed_losses(
     """An algorithm may limit what it is fed, and that must be known beforehand."""
     if algorithm.needs_unit_losses:
         fed = charging.functions(np)[0](cells, np.expand_dims(outcomes, -1))
-        if charging.gradient or has_blocks or ((fed < 0) | (fed > 1)).any():
+        is_outside = np.fmin.reduce(fed, None, initial=0) < 0 or np.fmax.reduce(fed, None, initial=1) > 1
+        if charging.gradient or has_blocks or is_outside:
             raise InputError(
                 f"this {algorithm.label} needs losses in [0, 1], with no gradient trick and no blocks"
             )

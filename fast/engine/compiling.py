@@ -4,6 +4,7 @@ On the CPU it otherwise dispatches each operation of each round, unless the loop
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -17,9 +18,9 @@ except ImportError:  # its place before JAX 0.11
 
 _WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}
 # XLA cannot call its library kernels from inside such a function.
-_WHOLE_LOOP = {
-    **_WIDE_VECTORS,
-    "xla_cpu_experimental_ynn_fusion_type": "",
+_WHOLE_LOOP = {**_WIDE_VECTORS, "xla_cpu_experimental_ynn_fusion_type": ""}
+_TIGHTER_LOOP = {
+    **_WHOLE_LOOP,
     # It would split a sum of more than 32 numbers into stages, which are not vectorised.
     "xla_disable_hlo_passes": "tree_reduction_rewriter",
     # Without it, the state is copied in every round.
@@ -37,25 +38,22 @@ def _as_one_function(loop: Callable[..., Any]) -> Callable[..., Any]:
 
 
 @cache
-def _is_tunable() -> bool:
+def _loop_options() -> dict[str, Any] | None:
     """These switches are XLA's own. A release that drops one makes runs slower, and no less right."""
     if not on_cpu() or jax.device_count() > 1:
-        return False
-    try:
-        jax.jit(_as_one_function(jnp.negative), compiler_options=_WHOLE_LOOP).lower(1.0).compile()
-    except jax.errors.JaxRuntimeError:
-        return False
-    return True
+        return None
+    for options in (_TIGHTER_LOOP, _WHOLE_LOOP):
+        with suppress(jax.errors.JaxRuntimeError):
+            jax.jit(_as_one_function(jnp.negative), compiler_options=options).lower(1.0).compile()
+            return options
+    return None
 
 
 def vectorised(function: Callable[..., Any]) -> Callable[..., Any]:
-    return jax.jit(function, compiler_options=_WIDE_VECTORS if _is_tunable() else None)
+    return jax.jit(function, compiler_options=_WIDE_VECTORS if _loop_options() else None)
 
 
 def whole_loop(function: Callable[..., Any]) -> Callable[..., Any]:
     """For a function of elementwise operations, reductions and loops only."""
-    return (
-        jax.jit(_as_one_function(function), compiler_options=_WHOLE_LOOP)
-        if _is_tunable()
-        else jax.jit(function)
-    )
+    options = _loop_options()
+    return jax.jit(_as_one_function(function), compiler_options=options) if options else jax.jit(function)

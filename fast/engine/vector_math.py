@@ -49,7 +49,9 @@ def _in_place_of(
 
         @wraps(function)
         def chosen(xp: Any, x: Array) -> Array:
-            is_quick = xp is jnp and np.ndim(x) and x.dtype == np.float64 and on_cpu()
+            is_quick = (
+                xp is jnp and isinstance(x, jax.Array) and x.ndim and x.dtype == np.float64 and on_cpu()
+            )
             return quick(x) if is_quick else standard(xp, x)
 
         return chosen
