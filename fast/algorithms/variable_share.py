@@ -27,10 +27,12 @@ class VariableShare(Rule):
         if experts == 1:
             return state._replace(t=state.t + 1)
         kept, given = (state.weights * part for part in decay)
+        # An empty pool would have no parts, and no slope. Another stands in for it, and is not shared.
+        shares = (space.raw(given) > space.raw(space.of(0.0))).any(axis=0)
+        given = space.wrap(xp.where(shares, space.raw(given), space.raw(kept)))
         pool = space.sum(given)
-        is_empty = space.raw(pool) == space.raw(space.of(0.0))
-        parts = space.plain(given / space.wrap(xp.where(is_empty, 1, space.raw(pool))))
+        parts = space.plain(given / pool)
         # For the expert that gives nearly all of the pool, subtracting its part would leave only rounding.
         others = xp.where(parts > _MOST, xp.where(parts > _MOST, 0, parts).sum(axis=0), 1 - parts)
-        weights = kept + pool * space.of(others * (1 / (experts - 1)))
+        weights = kept + pool * space.of(xp.where(shares, others * (1 / (experts - 1)), 0))
         return state._replace(t=state.t + 1, weights=weights / space.sum(weights))

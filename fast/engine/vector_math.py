@@ -21,6 +21,8 @@ from regretlab.fast.engine.compiling import on_cpu
 Array = Any
 Function = Callable[[Array], Array]
 
+# Vector instructions gain nothing on fewer numbers than this.
+_SHORTEST = 16
 _MANTISSA_BITS, _EXPONENT_BIAS = 52, 1023
 # ln 2 in two parts. The first is so short that its product with an exponent is exact.
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
@@ -41,7 +43,7 @@ def polynomial(x: Array, coefficients: Sequence[float]) -> Array:
 def _in_place_of(
     standard: Callable[[Any, Array], Array],
 ) -> Callable[[Function], Callable[[Any, Array], Array]]:
-    """`standard` gives the derivative, and serves NumPy, other dtypes, other devices and single numbers."""
+    """`standard` gives the derivative, and serves NumPy, other dtypes, other devices and short vectors."""
 
     def decorate(function: Function) -> Callable[[Any, Array], Array]:
         quick = jax.custom_jvp(jax.jit(function))
@@ -49,10 +51,8 @@ def _in_place_of(
 
         @wraps(function)
         def chosen(xp: Any, x: Array) -> Array:
-            is_quick = (
-                xp is jnp and isinstance(x, jax.Array) and x.ndim and x.dtype == np.float64 and on_cpu()
-            )
-            return quick(x) if is_quick else standard(xp, x)
+            is_quick = isinstance(x, jax.Array) and x.size >= _SHORTEST and x.dtype == np.float64
+            return quick(x) if is_quick and on_cpu() else standard(xp, x)
 
         return chosen
 

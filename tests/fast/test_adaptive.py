@@ -58,6 +58,12 @@ def test_forecasts_with_sleepers_blocks_and_delays(name):
         assert_close(quick.predictions, exact.predictions)
 
 
+@sampled("flipflop", "adanormalhedge", "opera-mlprod")
+def test_enough_experts_for_the_vectorised_functions(name):
+    losses = np.random.default_rng(2).random((8, 20))
+    assert_close(fast.run(typical(name), losses).weights, oracle(typical(name), losses), 1e-13)
+
+
 @sampled("adahedge", "normalhedge")
 def test_a_batch_in_float32(name):
     batch = np.stack([LOSSES, LOSSES[::-1]]).astype(np.float32)
@@ -79,17 +85,27 @@ def test_a_sweep(name):
 
 
 @sampled("normalhedge", "adanormalhedge")
-def test_the_gradient_of_a_scan(name):
-    algorithm, direction = typical(name), np.random.default_rng(1).integers(-3, 4, LOSSES.shape)
+@pytest.mark.parametrize("shape", [(16, 3)] if IS_QUICK else [(16, 3), (5, 20)], ids=str)
+def test_the_gradient_of_a_scan(name, shape):
+    random = np.random.default_rng(1)
+    algorithm, table, direction = typical(name), random.random(shape), random.integers(-3, 4, shape)
     with jax.enable_x64(True):
-        slope = jax.jit(jax.grad(lambda losses: fast.scan(algorithm, losses)[1].sum()))(LOSSES)
+        slope = jax.jit(jax.grad(lambda losses: fast.scan(algorithm, losses)[1].sum()))(table)
     above, below = (
-        reference.run(
-            algorithm, np.vectorize(Fraction)(LOSSES) + direction * Fraction(sign, 10**9)
-        ).total_loss
+        reference.run(algorithm, np.vectorize(Fraction)(table) + direction * Fraction(sign, 10**9)).total_loss
         for sign in (1, -1)
     )
     assert (np.array(slope) * direction).sum() == pytest.approx(float(above - below) / 2e-9, rel=1e-5)
+
+
+def test_variable_share_has_a_slope_through_a_round_in_which_nobody_loses():
+    algorithm, losses = typical("variable-share"), np.vstack([LOSSES[:2], np.zeros(3), LOSSES[2:4]])
+    with jax.enable_x64(True):
+        slope = float(jax.grad(lambda alpha: fast.scan(algorithm, losses, alpha=alpha)[1].sum())(0.25))
+    above, below = (
+        reference.run(algorithm.given(alpha=f"1/4 {sign} 1e-9"), losses).total_loss for sign in "+-"
+    )
+    assert slope == pytest.approx(float(above - below) / 2e-9, rel=1e-5)
 
 
 def streamed(algorithm, losses):
