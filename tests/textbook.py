@@ -4,8 +4,8 @@ from fractions import Fraction
 from itertools import pairwise, product
 from typing import NamedTuple
 
-import textbook_auto
 import textbook_adaptive
+import textbook_auto
 from hypothesis import strategies as st
 from textbook_adaptive import mp
 

@@ -70,6 +70,8 @@ def feed(algorithm: Algorithm, problem: Problem, logged: Table | None = None) ->
     sums = problem.by_round(rows)
     if takes_own_gradients(algorithm, problem.gradient):
         sums = _with_problem(sums, problem, is_logged=True)
+    elif not problem.gradient and problem.loss != LINEAR and takes_regrets(algorithm, is_linear=False):
+        sums = _with_problem(sums, problem)  # as above: no table holds its regrets
     return Feed(rows, sums, _discrepancy(problem, issued) * longest_block, rounds_state)
 
 

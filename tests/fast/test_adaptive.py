@@ -11,7 +11,7 @@ import textbook_adaptive
 from algorithm_names import ADAPTIVE, IS_QUICK
 from textbook_adaptive import mp
 
-from regretlab import Forecaster, InputError, fast, reference
+from regretlab import Forecaster, InputError, fast, reference, verify
 from regretlab.fast.engine import gaussian, vector_math
 from regretlab.reference.algorithms import families
 from regretlab.reference.protocol.family import Family
@@ -56,6 +56,12 @@ def test_forecasts_with_sleepers_blocks_and_delays(name):
         exact, quick = (side.combine(algorithm, FORECASTS, OUTCOMES, **options) for side in (reference, fast))
         assert_close(quick.weights, exact.weights)
         assert_close(quick.predictions, exact.predictions)
+
+
+def test_a_log_of_an_opera_rule_with_sleepers_conforms_without_the_gradient_trick():
+    algorithm, options = typical("opera-boa"), {"outcomes": OUTCOMES, "gradient": False, "blocks": 2}
+    weights = fast.combine(algorithm, FORECASTS, **options).weights
+    assert verify.audit(algorithm, FORECASTS, weights=weights, claims=[], **options).conformance.conforms
 
 
 @sampled("flipflop", "adanormalhedge", "opera-mlprod")
