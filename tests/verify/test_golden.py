@@ -3,6 +3,7 @@
 import golden
 import numpy as np
 import pytest
+from algorithm_names import IS_QUICK
 from support import SHARED, cli, needs_shared
 
 from regretlab import fast, reference, verify
@@ -75,6 +76,8 @@ def test_the_logs_of_operas_adaptive_rules_conform_but_not_when_off_by_a_million
     algorithm, forecasts, options = golden.arguments(file)
     weights = golden.logged(file)[1]
     assert verify.audit(algorithm, forecasts, weights=weights, **options).conformance.conforms
+    if IS_QUICK and file.startswith("trump"):  # the longer of the two series
+        return
     weights = weights.astype(float)
     weights[59, weights[59].argmax()] -= 1e-6
     assert verify.audit(algorithm, forecasts, weights=weights, **options).conformance.departure.round == 60
