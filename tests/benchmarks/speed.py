@@ -207,9 +207,9 @@ def catalogue():
     for name, (_, parameters) in adaptive_baselines.LOOPS.items():
         algorithm, cells = families()[name](**parameters), []
         for label, keep in columns:
-            seconds, run = timed(partial(fast.run, algorithm, tables[label], keep_weights=keep), 0.3)
+            seconds, run = timed(partial(fast.run, algorithm, tables[label], keep_weights=keep), 0.6)
             their_seconds, theirs = timed(
-                partial(adaptive_baselines.numba_run, name, tables[label], keep), 0.3
+                partial(adaptive_baselines.numba_run, name, tables[label], keep), 0.6
             )
             # Coin betting can magnify rounding until two runs part, so only their starts must be close.
             np.testing.assert_allclose(run.losses[:100], theirs[0][:100], rtol=1e-9)
@@ -218,7 +218,8 @@ def catalogue():
         began = time.perf_counter()
         answer = verify.audit(name, audited)
         row(name, *cells, duration(time.perf_counter() - began))
-        assert answer.exit_status == 0
+        assert answer.certified
+        assert {each.verdict for each in answer.claims} <= {"holds", "not-applicable"}
 
 
 def own():
