@@ -55,9 +55,8 @@ def mixability_gap(ops: Operations, L: Value, temperature: Value, p: Vector, los
     # A leader had the weight 1 before normalising, so the weights then had the sum 1/max p.
     kept = ops.max(p) * ops.sum(ops.exp((least - behind) * _rate(ops, temperature)))
     gap = ops.maximum(ops.sum(p * loss) - least + temperature * ops.log(kept), 0)
-    return ops.where(
-        ops.max(loss) > ops.min(loss), gap, 0
-    )  # a ball around 0 would leave FlipFlop's ties open
+    # In a constant round, a ball around 0 would leave FlipFlop's ties open.
+    return ops.where(ops.max(loss) > ops.min(loss), gap, 0)
 
 
 def _rate(ops: Operations, temperature: Value) -> Value:
