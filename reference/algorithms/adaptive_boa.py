@@ -27,7 +27,7 @@ class AdaptiveBOA(RegretDriven, Factored):
     ignores_order = True
 
     def init(self, ops: Operations, prior: Vector) -> BOAState:
-        g = -ops.log(prior) if len(prior) > 1 else prior  # a lone expert may have any rate
+        g = _surprise(ops, prior) if len(prior) > 1 else prior  # a lone expert may have any rate
         return BOAState(prior, g, 0 * prior, 0 * prior + 0.5, 0 * prior)
 
     def factored(self, ops: Operations, state: BOAState) -> tuple[Value, Vector]:
@@ -41,3 +41,10 @@ class AdaptiveBOA(RegretDriven, Factored):
 
     def statistics(self, ops: Operations, state: BOAState) -> dict[str, Value]:
         return {"eta": state.eta, "corrected": state.corrected}
+
+
+def _surprise(ops: Operations, prior: Vector) -> Value:
+    """ln(1/pi_j). A float near 1 has lost the digits of that, so there it comes from the others' total."""
+    is_near_1 = 8 * prior > 7
+    rest = ops.where(is_near_1, ops.sum(ops.where(is_near_1, 0, prior)), 0)
+    return -ops.where(is_near_1, ops.log1p(-rest), ops.log(prior))

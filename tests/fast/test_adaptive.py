@@ -227,6 +227,12 @@ def test_a_regret_of_exactly_0_is_not_rounded_into_a_jump(name, experts):
     assert_close(streamed(typical(name), losses), oracle(typical(name), losses))
 
 
+@pytest.mark.parametrize("odds", [10**6, 10**20])
+def test_adaptive_boa_keeps_the_rate_of_an_expert_with_nearly_all_of_the_prior(odds):
+    algorithm, losses = typical("adaptive-boa", prior=[1, odds]), [[0, 1]] * 120
+    np.testing.assert_allclose(streamed(algorithm, losses), oracle(algorithm, losses), rtol=1e-12)
+
+
 def test_a_range_of_1_may_be_rounded_but_not_exceeded():
     assert 2.2 - 1.2 > 1
     algorithm = typical("ml-prod")
