@@ -203,8 +203,12 @@ class AgainstMixtures:
         floor = BALLS.min(form.x)
         if not form.kappa > 0:
             return floor, BALLS.number((np.arange(len(form.x)) == np.argmin([x.mid() for x in form.x])) * 1)
-        q = self.prior * BALLS.exp((floor.mid() - form.x) / form.kappa)
-        return floor.mid() - form.kappa * q.sum().log(), q
+        middles = np.array([each.mid() for each in form.x])
+        terms = self.prior * BALLS.exp((middles.min() - form.x) / form.kappa)
+        # Where kappa is tiny, the terms may have no digits. Those of the midpoints always do.
+        q = self.prior * BALLS.exp(np.array([each.mid() for each in (middles.min() - middles) / form.kappa.mid()]))
+        lowest = middles.min() - form.kappa * terms.sum().log()
+        return (lowest if lowest.is_finite() else floor.union(BALLS.max(form.x))), q
 
     def _range(self, node: sympy.Expr) -> Interval:
         return value_range(node, self.values, self.ranges)
