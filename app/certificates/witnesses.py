@@ -49,6 +49,7 @@ def check_claim(
     objections.compare(place, recorded, fresh)
 
 
+@np.errstate(all="ignore")  # a branch that is not taken may divide by zero
 def check_definitions(
     objections: Objections, instance: Instance, recorded: Json, in_hand: dict[str, Comparator]
 ) -> None:

@@ -108,7 +108,7 @@ class AgainstIntervals:
         self.formula, tables[_LINEAR_PART] = self._with_linear_part(tables)
         self.sums = {}
         for name in letters_of(self.formula, *self.slack.limits) & tables.keys():
-            run.require_finite(*tables[name].flat)
+            run.require_finite(sympy.Tuple(*self.slack.sums.values()), *tables[name].flat)
             is_signed = name == _LINEAR_PART or not run.block(0).is_never_negative(
                 self.slack.sums[name].args[0]
             )

@@ -40,7 +40,7 @@ if TYPE_CHECKING:
 # Boxes that are spent on finding the nearest mixture once the verdict is known, and on the verdict itself.
 _BOXES_FOR_WITNESS, _MOST_BOXES = 40, 3000
 _TILTS = (0.25, 0.5, 1, 1.5, 2, 3, 4, 6, 8, 16, 32, 128)
-_PLAIN_DIGITS = (1, 2, 3, 5, 8, 16)
+_PLAIN_DIGITS, _MOST_DIGITS = (1, 2, 3, 5, 8, 16), 1000
 # No chords can show that a bound holds where it ties, and more bits than these cannot help them.
 _BOXES_AT_A_TIE, _CHORD_BITS = 60, 320
 _UNDECIDED = (
@@ -206,7 +206,9 @@ class AgainstMixtures:
         middles = np.array([each.mid() for each in form.x])
         terms = self.prior * BALLS.exp((middles.min() - form.x) / form.kappa)
         # Where kappa is tiny, the terms may have no digits. Those of the midpoints always do.
-        q = self.prior * BALLS.exp(np.array([each.mid() for each in (middles.min() - middles) / form.kappa.mid()]))
+        q = self.prior * BALLS.exp(
+            np.array([each.mid() for each in (middles.min() - middles) / form.kappa.mid()])
+        )
         lowest = middles.min() - form.kappa * terms.sum().log()
         return (lowest if lowest.is_finite() else floor.union(BALLS.max(form.x))), q
 
@@ -367,7 +369,7 @@ def _halves(box: Box) -> list[Box]:
 def _rounded(q: Array, digits: int = 0) -> list[Fraction]:
     """Decimals that sum to 1."""
     unit, middles = (
-        10 ** (digits or current_bits() // 3),
+        10 ** (digits or min(current_bits() // 3, _MOST_DIGITS)),
         np.array([each.mid() if each.is_finite() else arb(1) for each in q]),
     )
     masses = [max(int((each * unit).mid().floor().fmpz()), 0) for each in middles / middles.sum()]

@@ -103,19 +103,18 @@ class Bound(Claim):
     def needs_statistics(self) -> bool:
         return bool(self._formulas.has(sympy.Indexed))
 
+    @property
+    def _names_published(self) -> bool:
+        sequences = {name for name in self.letters if name.endswith("[]")}
+        return bool(sequences - {"norm[]", "D[]", "eta[]", "alpha[]"})
+
     @cached_property
     def depends_on_learner(self) -> bool:
         """Whether other weights would have had another bound."""
-        published = {name for name in self.letters if name.endswith("[]")} - {
-            "norm[]",
-            "D[]",
-            "eta[]",
-            "alpha[]",
-        }
         return bool(
             self.cell_letters & {"lhat", "r", "p", "p_next"}
             or self.left != R
-            or (published and self._formulas.has(statistics.Statistic))
+            or (self._names_published and self._formulas.has(statistics.Statistic))
         )
 
     @cached_property
@@ -154,6 +153,8 @@ class Bound(Claim):
         )
 
     def given(self, evidence: Evidence) -> dict[str, Any] | str:
+        if evidence.is_logged and self._names_published and self.rewritten is not None:
+            return "it can be an equality in the algorithm's own statistics, which a log of weights does not show"
         known = self.budget_values(evidence)
         missing = [name for name in self.budgets if name not in known]
         return f"it needs the budget {missing[0]}" if missing else known

@@ -16,6 +16,7 @@ from regretlab.reference.comparators.comparator import Comparator
 from regretlab.reference.errors import UndefinedError
 from regretlab.reference.formulas.by_round import Block, Statistics
 from regretlab.reference.problems.shapes import Array
+from regretlab.reference.symbols import h
 
 if TYPE_CHECKING:
     from regretlab.reference.claims.evidence import Evidence
@@ -33,8 +34,8 @@ class CertifiedStatistics(Statistics):
         self.evidence, losses = evidence, evidence.losses
         self.unit = MIXED.number(losses.value(1) / evidence.loss_range)
         self.prior = MIXED.number(np.array(evidence.algorithm.first_weights(losses.experts)))
-        # Why some part of a formula has no value, if that has happened.
-        self.fault: str | None = None
+        # The parts of formulas that had no value in some cell.
+        self.undefined: set[sympy.Expr] = set()
         self._letters: dict[tuple[str, int, int], Array | None] = {}
         super().__init__(MIXED, values, self._remembered, losses.rounds, losses.experts)
 
@@ -50,12 +51,15 @@ class CertifiedStatistics(Statistics):
 
     def value(self, formula: sympy.Expr, found: Any) -> Any:
         """A sum or a peak of the formula, as a Fraction or a finite ball."""
-        self.require_finite(found)
+        self.require_finite(formula, found)
         return plain(non_negative(found) if self.block(0).is_never_negative(formula) else found)
 
-    def require_finite(self, *values: Any) -> None:
-        if not all(type(each) is fmpq or each.is_finite() for each in values):
-            raise UndefinedError(self.fault) if self.fault else PrecisionLostError
+    def require_finite(self, formula: sympy.Basic, *values: Any) -> None:
+        if all(type(each) is fmpq or each.is_finite() for each in values):
+            return
+        if causes := [str(each) for each in self.undefined if _written_out(formula).has(each)]:
+            raise UndefinedError(f"{min(causes)} has no finite value in some round")
+        raise PrecisionLostError
 
     def of_experts(self, node: sympy.Expr) -> list[Any]:
         """A `summed` on each single expert; one value if it is the same for all."""
@@ -144,4 +148,8 @@ class _CertifiedBlock(Block):
 
     def _note(self, node: sympy.Expr, is_outside: Any) -> None:
         if is_outside:
-            self.run.fault = f"{node} has no finite value in some round"
+            self.run.undefined.add(node)
+
+
+def _written_out(formula: sympy.Basic) -> sympy.Basic:
+    return sympy.Tuple(formula, *(each.written_out() for each in formula.atoms(h)))

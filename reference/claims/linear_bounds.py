@@ -89,7 +89,7 @@ class Rewards:
         if is_infinite(coefficient):
             raise UndefinedError(f"its coefficient of sum({formula}) is infinite")
         cells = evidence.statistics.table(formula)
-        evidence.statistics.require_finite(cells.sum())
+        evidence.statistics.require_finite(formula, cells.sum())
         columns, errors = zip(
             *(to_grid(row * BALLS.number(coefficient), self.grid.unit) for row in cells), strict=True
         )

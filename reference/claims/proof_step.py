@@ -88,9 +88,9 @@ class ProofStep(RoundInequality):
             slacks[doubtful] = [arb(each).union(0) for each in slacks[doubtful]]
             places = np.argwhere(~(selected == 0))
             values = slacks[tuple(places.T)]
-            run.require_finite(*values[~(values >= 0)])
+            run.require_finite(self._formulas, *values[~(values >= 0)])
             ranks = np.where(values < 0, -2, np.where(values >= 0, 0, -1))
-            first = int(np.lexsort((values.astype(float), ranks))[0])
+            first = min(range(len(values)), key=lambda index: (ranks[index], _middle(values[index])))
             finding = self._finding(evidence, cells, tuple(places[first]), block.rows.start)
             lowest = MIXED.min(values)
             lowest = _in_units(evidence, lowest if ranks.any() else non_negative_parts(lowest))
@@ -116,7 +116,7 @@ class ProofStep(RoundInequality):
         return left, slacks, selected
 
     def _finding(self, evidence: Evidence, cells: tuple[Array, ...], place: Any, offset: int) -> Finding:
-        evidence.statistics.require_finite(cells[0][place], cells[1][place])
+        evidence.statistics.require_finite(self._formulas, cells[0][place], cells[1][place])
         left, slack = (_in_units(evidence, each[place]) for each in cells[:2])
         right = (
             left + slack
@@ -125,6 +125,11 @@ class ProofStep(RoundInequality):
         )
         t = offset + int(place[1]) + 1
         return Finding(slack, Sides(left, right), ((Stretch(int(place[0]), t, t), Fraction(1)),))
+
+
+def _middle(value: Any) -> Any:
+    """Floats could not tell a slack of 1e-400 from one of 1e-500."""
+    return value if not isinstance(value, arb) else value.mid() if value.is_finite() else arb.pos_inf()
 
 
 def settled(slack: arb, rewritten: Any) -> Any:

@@ -18,7 +18,7 @@ from regretlab.reference.errors import UndefinedError
 from regretlab.reference.formulas import statistics as named
 from regretlab.reference.formulas.evaluation import Evaluation, Values, is_infinite, lift
 from regretlab.reference.problems.shapes import Array
-from regretlab.reference.symbols import Held, letters_of
+from regretlab.reference.symbols import Held, letters_of, p_next
 
 _CELLS_A_BLOCK = 4096
 _DEFINITIONS = {
@@ -26,6 +26,8 @@ _DEFINITIONS = {
     "r": named.lhat - named.l,
     "s": named.highest(named.behind(named.l)),
 }
+
+_OF_EXPERT = {named.l, named.l_prev, named.r, named.p, p_next, named.prior}
 
 # The values of l, p or prior in some rounds, counted from 0. For other letters None asks for their definition.
 Source = Callable[[str, slice], Array | None]
@@ -140,7 +142,24 @@ class Block(Evaluation):
             sums = self.run.running_sums(start, self.cells(node.args[0]))
             self.run.sum_before(node.args[0], self.index + 1, self)
             return sums[..., :-1]
-        return self._over_experts(node) if isinstance(node, named.WithinRun) else super().of(node)
+        if isinstance(node, named.WithinRun):
+            return self._over_experts(node)
+        value = super().of(node)
+        if isinstance(node, sympy.Piecewise) and not _is_constant(node) and not is_infinite(value):
+            # The branches that a block happens to take must not decide its shape.
+            return lift(value, self.ops) + self._zeros(self._differs_by_expert(node))
+        return value
+
+    def _zeros(self, by_expert: bool) -> Any:
+        shape = self.run.experts if by_expert else 1, self.rows.stop - self.rows.start
+        return self.ops.number(np.zeros(shape, int))
+
+    def _differs_by_expert(self, node: sympy.Basic) -> bool:
+        if node.is_Indexed:
+            return np.ndim(self._look_up(f"{node.base.name}[]")) > 1
+        if isinstance(node, named.Statistic | named.avg | named.total | named.highest | named.lowest):
+            return False
+        return node in _OF_EXPERT or any(map(self._differs_by_expert, node.args))
 
     def _letter(self, name: str) -> Any:
         first, last, source = self.rows.start, self.rows.stop, self.run.source
@@ -177,13 +196,13 @@ class Block(Evaluation):
         return ops.sum(x * self.of(named.p) if isinstance(node, named.avg) else x)[None]
 
     def is_never_negative(self, node: sympy.Expr) -> bool:
-        """Whether its form shows that."""
-        if not letters_of(node) & {*named.CELL_LETTERS} and not node.has(sympy.Indexed, named.Named):
+        """Whether its form shows that, for every round of the run."""
+        if _is_constant(node):
             return bool(self.of(node) >= 0)
         if node.is_Symbol:
             return node.name in ("p", "p_next", "prior", "s", "t")
         if node.is_Pow:
-            exponent = self.of(node.exp)
+            exponent = self.of(node.exp) if _is_constant(node.exp) else None
             return (isinstance(exponent, Fraction) and exponent % 2 == 0) or self.is_never_negative(node.base)
         if isinstance(node, sympy.Abs | sympy.exp | named.behind):
             return True
@@ -191,9 +210,14 @@ class Block(Evaluation):
             return any(map(self.is_never_negative, node.args))
         if isinstance(node, sympy.Piecewise):
             for branch, condition in node.args:
-                if not np.all((truth := self.truth(condition)) == 0) and not self.is_never_negative(branch):
+                truth = self.truth(condition) if _is_constant(condition) else None
+                if not np.all(truth == 0) and not self.is_never_negative(branch):
                     return False
                 if np.all(truth == 1):
                     return True
         keeps_sign = sympy.Add | sympy.Mul | sympy.Min | sympy.sign | named.Named | Held
         return isinstance(node, keeps_sign) and all(map(self.is_never_negative, node.args))
+
+
+def _is_constant(node: sympy.Basic) -> bool:
+    return not letters_of(node) & {*named.CELL_LETTERS} and not node.has(sympy.Indexed, named.Named)

@@ -5,19 +5,30 @@ from itertools import product
 
 import numpy as np
 import pytest
+import sympy
 import textbook
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from support import cli, encloses, write_csv
 from textbook import dot, exp, ln, mp, real
 
-from regretlab import Algorithm, FixedShare, Hedge, InputError, certificates, reports, verify
+from regretlab import (
+    Algorithm,
+    FixedShare,
+    Hedge,
+    InputError,
+    NormalHedge,
+    certificates,
+    reference,
+    reports,
+    verify,
+)
 from regretlab.reference import Bound, ProofStep
 from regretlab.reference.algorithms import families
 from regretlab.reference.arithmetic.number_systems import BALLS
 from regretlab.reference.arithmetic.precision import working_precision
 from regretlab.reference.claims.evidence import in_units_of
-from regretlab.reference.formulas import by_round
+from regretlab.reference.formulas import by_round, statistics
 from regretlab.reference.problems.table import Table
 from regretlab.reference.protocol.family import Family
 from regretlab.reference.simulation import invariances
@@ -308,3 +319,47 @@ def test_a_false_bound_in_the_data_is_refuted_and_replayed(tmp_path):
     table = write_csv(tmp_path / "l.csv", "abc", [[0, 1, 1]])
     claim = f"{tmp_path / 'claim.py'}:CLAIM"
     assert cli("audit", table, "--algorithm", "hedge", "--eta", 1, "--claim", claim).status == 1
+
+
+@pytest.mark.parametrize("against", ["fixed", "mixtures", "intervals", "paths"])
+def test_a_branch_that_is_first_taken_in_a_later_block_counts(against, short_blocks):
+    losses = [[0, 0]] * 40 + [[0, 1]] * 10
+    late = statistics.summed(sympy.Piecewise((statistics.r, statistics.t > 40), (0, True)))  # this is R
+
+    def verdict(bound, **more):
+        claim = Bound("late", bound, against=against, **more)
+        return verify.audit(Hedge(eta=1), losses, claims=[claim]).claims[0].verdict.value
+
+    assert verdict(late + 1) == "holds"
+    assert verdict(2 * late + 1) == "violated"  # the second expert has R < -9
+    if against != "paths":
+        assert verdict(late + 1, lower="0") == "violated"
+
+
+@pytest.mark.parametrize("against", UNSWITCHED)
+def test_under_a_prior_d_counts_the_experts_outside_the_bound(against):
+    def verdict(bound, **more):
+        claim = Bound("prior", bound, against=against, any_prior=True, **more)
+        return verify.audit(Hedge(eta=1, prior=[9, 1]), [[1, 0]] * 6, claims=[claim]).claims[0].verdict.value
+
+    # Against the second expert R is 2.7 and 1/pi_j is 10.
+    assert verdict("log(d)/10", conditions="U >= d") == "violated"
+    assert verdict("log(d)", lower="sum(r) - d + 2") == "violated"
+
+
+def test_the_witness_of_a_step_is_its_tightest_cell_where_floats_see_a_tie():
+    step = ProofStep("weight", "2", lower="p")
+    witness = verify.audit(Hedge(eta=1), [[0, 1]] * 60, claims=[step]).claims[0].witness
+    assert [(each.first, each.last) for each in witness.segments] == [(60, 60)]
+
+
+def test_a_root_of_kl_is_decided_where_one_expert_is_far_behind():
+    assert verify.audit(Hedge(eta=1), [[0, 200]]).exit_status == 0
+
+
+def test_a_log_in_floats_is_not_held_to_an_equality():
+    rule, losses = NormalHedge(), [[0, 1], [1, 0]] * 4 + [[0, 1]]
+    weights = np.array(reference.run(rule, losses).weights, float)
+    result = verify.audit(rule, losses, weights=weights)
+    assert result.exit_status == 0
+    assert {each.id: each.verdict.value for each in result.claims}["normalhedge-scale"] == "not-applicable"
