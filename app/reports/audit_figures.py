@@ -74,7 +74,7 @@ def _weights(curves: Curves) -> Drawing:
 
 def _regret(curves: Curves) -> Drawing:
     static = curves.audit.regret["static"]
-    if static.value and static.bound and static.claim and not curves.audit.regret["shifting"].bound:
+    if static.value and static.bound and static.claim and not curves.audit.regret["shifting"].claim:
         whole = Segment(str(static.expert), 1, curves.audit.rounds)
         expert = comparator_of([whole], curves.audit.run.evidence.losses)
         chart, remark = _race(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from decimal import Context, Decimal
+from decimal import MAX_EMAX, MIN_EMIN, ROUND_UP, Context, Decimal
 from fractions import Fraction
 from typing import Any
 
@@ -12,10 +12,12 @@ from flint import arb, fmpz
 
 from regretlab.reference.arithmetic.number_systems import BALLS
 from regretlab.reference.arithmetic.precision import PrecisionLostError, current_bits, working_precision
+from regretlab.reference.errors import UndefinedError
 
 _GUARD_DIGITS = 2
-_MOST_LEADING_ZEROS = 400
+_MOST_LEADING_ZEROS, _LARGEST_MAGNITUDE = 400, 500_000
 _LONGEST_EXACT_BITS = 400_000
+_UPWARD = Context(rounding=ROUND_UP, Emin=MIN_EMIN, Emax=MAX_EMAX)
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ class Enclosure:
         if not ball.is_finite():
             raise PrecisionLostError
         magnitude = 0 if ball.contains(0) else int(abs(ball).upper().log_base(10).mid().floor().fmpz())
+        if magnitude > _LARGEST_MAGNITUDE:
+            raise UndefinedError(f"a value beyond 1e{_LARGEST_MAGNITUDE} cannot be written out")
         places = digits + _GUARD_DIGITS - max(magnitude, -_MOST_LEADING_ZEROS)
         if isinstance(value, Fraction):
             exact = value * Fraction(10) ** places
@@ -52,8 +56,8 @@ class Enclosure:
 
     def has_digits(self, digits: int) -> bool:
         """Significant digits, or decimal places for a value below 1."""
-        lo, hi = Fraction(self.lo), Fraction(self.hi)
-        return bool((hi - lo) * 10 ** (digits + 1) <= max(1, min(abs(lo), abs(hi))))
+        width = _UPWARD.scaleb(_UPWARD.subtract(self.hi, self.lo), digits + 1)
+        return width <= max(Decimal(1), min(self.lo.copy_abs(), self.hi.copy_abs()))
 
     def __float__(self) -> float:
         return float(self.lo)

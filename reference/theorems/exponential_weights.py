@@ -53,8 +53,10 @@ HEDGE_VARIANCE = Bound(
     status=Status.DERIVED,
     losses=REAL_LOSSES,
     algorithms=("hedge",),
+    conditions=(eta * S <= 709,),
     abbreviations={"S": S, "Var": Var},
     any_prior=True,
+    note="It holds for larger rates too, where its coefficient passes 1e300.",
 )
 
 ANYTIME_HEDGE_SHARP = Bound(

@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import textbook
+from algorithm_names import sampled
 from support import ROOT
 
 from regretlab import FixedShare, GeneralizedShare, Hedge, fast, reference, reports, verify
 from regretlab.reference import Bound
-from regretlab.reference.algorithms import families
 from regretlab.reference.simulation.runs import NUMBER_SYSTEMS
 from regretlab.reports.bins import MOST_BINS, Bins
 from regretlab.verify import plugins
@@ -41,7 +41,7 @@ def test_curves_are_those_of_the_textbook():
         weight = 0.9 * first / (first + second) + 0.05
     stay = -math.log(0.9)
     charges = np.array([math.log(2), stay, stay, math.log(20), stay, stay]) + 1 / 8
-    figures = drawn(SHARE, TURNS, switches=1)
+    figures = reports.figures(verify.audit(SHARE, TURNS, switches=1, claims="theorem-2"), TURNS, switches=1)
     assert np.allclose(bound_and_regret(figures["regret"]), [[0, *charges.cumsum()], regret])
     assert np.allclose(figures["switches"].axes[0].lines[0].get_ydata(), [regret[-1] - 3, regret[-1]])
     landscape = figures["landscape"].axes[0].images[0].get_array()
@@ -49,10 +49,13 @@ def test_curves_are_those_of_the_textbook():
     assert np.allclose(landscape[-1], 0.5)  # alpha = 1 is the plain average
 
 
-@pytest.mark.parametrize("name", families())
+@pytest.mark.parametrize("name", sampled("adahedge", "squint", "opera-boa"))
 def test_every_algorithm_is_drawn(name):
     figures = drawn(name, LOSSES[::2], switches=2)
-    assert {"weights", "regret", "tightest", "switches"} <= figures.keys(), figures.captions
+    assert {"weights", "regret", "switches"} <= figures.keys(), figures.captions
+    if name.startswith(("opera", "halving", "weighted-majority")):  # none has a bound on these losses
+        assert "tightest" not in figures
+        return
     bound, regret = bound_and_regret(figures["tightest"])
     assert regret[-1] <= bound[-1]
     assert "charged so far" in figures.captions["tightest"]

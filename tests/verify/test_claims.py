@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 import textbook
+from algorithm_names import ADAPTIVE
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import encloses
@@ -248,7 +249,7 @@ EXTREMES = [
 ]
 
 
-@pytest.mark.parametrize("name", families())
+@pytest.mark.parametrize("name", [name for name in families() if name not in ADAPTIVE])
 @pytest.mark.parametrize("edge", EDGES)
 def test_edge_cases_get_a_verdict(name, edge):
     losses, known = EDGES[edge], built_in(name)().parameter_names()

@@ -9,6 +9,7 @@ import jax
 import mpmath
 import numpy as np
 import pytest
+from algorithm_names import sampled
 
 from regretlab import GeneralizedShare, Hedge, reference, verify
 from regretlab.reference.algorithms import families
@@ -63,7 +64,13 @@ def test_a_printed_error_falls_and_shrinks(name):
     assert json.loads(json.dumps(result.to_json()))["refuted"]
 
 
-@pytest.mark.parametrize("name", [name for name, claim in CATALOGUE.items() if claim.status != Status.FALSE])
+def is_attacked(claim):
+    """A search takes seconds, so the quick profile has a few of the claims of the adaptive algorithms."""
+    attacked = {*sampled("prod", "adahedge")}
+    return claim.status != Status.FALSE and {*claim.algorithms} <= attacked
+
+
+@pytest.mark.parametrize("name", [name for name, claim in CATALOGUE.items() if is_attacked(claim)])
 def test_a_true_claim_stands(name):
     result = verify.falsify(name, cases=24)
     assert (result.refuted, result.exit_status) == (False, 0)

@@ -47,7 +47,7 @@ def test_discounted_regret_matches_its_definition(losses, rate, as_list):
     u=textbook.tables((3, 3), (2, 2), st.fractions(0, 9, max_denominator=9)),
 )
 def test_generalized_regret_and_its_totals(losses, u):
-    found = verify.audit(ALGORITHM, losses, comparator=u).regret["generalized"]
+    found = verify.audit(ALGORITHM, losses, comparator=u, claims="theorem-2").regret["generalized"]
     assert encloses(found.value, sum(dot(mass, row) for mass, row in zip(u, gains(losses), strict=True)))
     assert encloses(found.bound, textbook.bound("theorem-2", u, losses, "3/2", "1/10"))
     for name, total in zip(("u1", "m", "K", "U", "L", "n"), textbook.totals(u, losses), strict=True):
@@ -56,7 +56,8 @@ def test_generalized_regret_and_its_totals(losses, u):
 
 def test_the_best_path_stands_beside_its_bound():
     losses, path = [[0, 1], [0, 1], [1, 0]], [[1, 0], [1, 0], [0, 1]]
-    audit = verify.audit(ALGORITHM, losses, switches=1, comparator=["expert1", "expert1", "expert2"])
+    comparator = ["expert1", "expert1", "expert2"]
+    audit = verify.audit(ALGORITHM, losses, switches=1, comparator=comparator, claims="theorem-2")
     shifting = audit.regret["shifting"]
     assert [(each.expert, each.first, each.last) for each in shifting.path] == [
         ("expert1", 1, 2),

@@ -363,3 +363,11 @@ def test_a_log_in_floats_is_not_held_to_an_equality():
     result = verify.audit(rule, losses, weights=weights)
     assert result.exit_status == 0
     assert {each.id: each.verdict.value for each in result.claims}["normalhedge-scale"] == "not-applicable"
+
+
+@pytest.mark.parametrize("size", [10**7, 10**25])
+def test_an_astronomical_bound_does_not_stop_an_audit(size):
+    losses = [[0, size], [size, 0]]
+    assert verify.audit(Hedge(eta=1), losses).exit_status == 0
+    own = Bound("vast", "exp(peak(s))", against="fixed", losses=(None, None))
+    assert "cannot be written out" in verify.audit(Hedge(eta=1), losses, claims=[own]).claims[0].reason

@@ -153,7 +153,7 @@ def test_a_convex_formula_keeps_its_bounds(loss, gradient):
     audit = verify.audit(
         FixedShare, forecasts, outcomes=[1, 1, "0.1", 1], loss=loss, gradient=gradient, switches=1
     )
-    assert (audit.exit_status, audit.regret["shifting"].claim) == (0, "theorem-2")
+    assert (audit.exit_status, audit.regret["shifting"].claim) == (0, "theorem-2-gap")
 
 
 def test_a_log_with_sleepers_is_charged_as_the_run_is(tmp_path):
