@@ -39,7 +39,7 @@ def test_curves_are_those_of_the_textbook():
         regret.append(regret[-1] + weight * losses[0] + (1 - weight) * losses[1])
         first, second = weight * math.exp(-losses[0]), (1 - weight) * math.exp(-losses[1])
         weight = 0.9 * first / (first + second) + 0.05
-    stay = -math.log(0.9)
+    stay = -math.log(0.95)  # of theorem-2-sharp, the tightest that needs no statistics
     charges = np.array([math.log(2), stay, stay, math.log(20), stay, stay]) + 1 / 8
     figures = reports.figures(verify.audit(SHARE, TURNS, switches=1, claims="theorem-2"), TURNS, switches=1)
     assert np.allclose(bound_and_regret(figures["regret"]), [[0, *charges.cumsum()], regret])

@@ -49,7 +49,7 @@ def test_discounted_regret_matches_its_definition(losses, rate, as_list):
 def test_generalized_regret_and_its_totals(losses, u):
     found = verify.audit(ALGORITHM, losses, comparator=u, claims="theorem-2").regret["generalized"]
     assert encloses(found.value, sum(dot(mass, row) for mass, row in zip(u, gains(losses), strict=True)))
-    assert encloses(found.bound, textbook.bound("theorem-2", u, losses, "3/2", "1/10"))
+    assert encloses(found.bound, textbook.bound("theorem-2-sharp", u, losses, "3/2", "1/10"))
     for name, total in zip(("u1", "m", "K", "U", "L", "n"), textbook.totals(u, losses), strict=True):
         assert name == "K" or encloses(found.totals[name], total)
 
@@ -64,7 +64,7 @@ def test_the_best_path_stands_beside_its_bound():
         ("expert2", 3, 3),
     ]
     assert [loss.exact for loss in shifting.loss_by_switches] == [1, 0]
-    assert encloses(shifting.bound, textbook.bound("theorem-2", path, losses, "3/2", "1/10"))
+    assert encloses(shifting.bound, textbook.bound("theorem-2-sharp", path, losses, "3/2", "1/10"))
     assert shifting.value == audit.regret["generalized"].value
 
 

@@ -155,8 +155,8 @@ class Scorer:
                     ):
                         limits[claim.id] = limit
         finite = {name: BALLS.number(each) for name, each in limits.items() if not is_infinite(each)}
-        if not finite:
-            return {"claim": min(limits)} if limits else {}
+        if not finite:  # the shortest id is that of the theorem, of which the others are variants
+            return {"claim": min(limits, key=len)} if limits else {}
         # Of equal bounds, the first is named, whatever the precision.
         least = min(each.upper() for each in finite.values())
         name = next((name for name, each in finite.items() if each.lower() <= least), min(finite))
