@@ -128,8 +128,10 @@ class Forecaster:
             prediction = self._predicted(row, complete) if needs_prediction else 0
             if not math.isnan(prediction + outcome):
                 completed = row if complete else np.where(np.isnan(row), prediction, row)
+                settles = self.charging.settles_ties_for(self._rule)
+                size = self._predicted(abs(row), complete) if settles else None
                 fed = charges(
-                    self._functions, self.charging.gradient, prediction, completed, outcome, centred
+                    np, self._functions, self.charging.gradient, prediction, completed, outcome, centred, size
                 )
                 if centred and self.charging.loss == LINEAR:  # as in `Loop`
                     fed -= np.where(np.isnan(row), 0, self._predicted(row - prediction, complete))

@@ -34,7 +34,7 @@ class BuiltIn(Rule):
 
     rates = frozenset()
     starts_alike = hoists_decay = carries_weights = False
-    plays_zeros = True
+    plays_zeros = magnifies_ties = True
 
     algorithm: Any = field(default=None, compare=False)
 

@@ -15,6 +15,8 @@ from regretlab.fast.engine.weight_spaces import Array, Mass, Space
 from regretlab.reference.errors import InputError
 from regretlab.reference.problems.loss_functions import LINEAR, Loss, choose_loss, loss_function
 
+_ROUNDINGS = 4
+
 
 @dataclass(frozen=True)
 class Charging:
@@ -40,6 +42,9 @@ class Charging:
     def is_linear(self) -> bool:
         """Whether the combined forecast is charged the mean of the experts' charges."""
         return self.gradient or self.loss == LINEAR
+
+    def settles_ties_for(self, rule: Any) -> bool:
+        return bool(rule.magnifies_ties and self.loss != LINEAR)
 
     @property
     def name(self) -> str:
@@ -104,14 +109,37 @@ def combined(played: Array, forecasts: Array) -> Array:
 
 
 def charges(
-    functions: Any, gradient: bool, prediction: Array, forecasts: Array, outcome: Array, centred: bool = False
+    xp: Any,
+    functions: Any,
+    gradient: bool,
+    prediction: Array,
+    forecasts: Array,
+    outcome: Array,
+    centred: bool = False,
+    size: Array | None = None,
 ) -> Array:
-    """A sleeper's forecast must be given as the prediction. If `centred`, the prediction's own charge is 0."""
+    """A sleeper's forecast must be given as the prediction. If `centred`, the prediction's own charge is 0.
+
+    `size` is the weighted mean of the forecasts' sizes. With it, what ties on paper ties in spite of rounding.
+    """
     value, slope = functions
     if gradient:
-        return slope(prediction, outcome) * (forecasts - prediction)
+        at = prediction if size is None else on_target(xp, prediction, outcome, size)
+        return slope(at, outcome) * (forecasts - prediction)
     own = value(forecasts, outcome)
+    if size is not None:
+        doubt = (abs(slope(forecasts, outcome)) * (abs(forecasts) + abs(outcome))).max()
+        own = xp.where(_is_rounding(own.max() - own.min(), doubt) & (doubt < np.inf), own.min(), own)
     return (own - value(prediction, outcome)) * (forecasts != prediction) if centred else own
+
+
+def on_target(xp: Any, prediction: Array, outcome: Array, size: Array) -> Array:
+    """A prediction that misses the outcome only by rounding is the outcome."""
+    return xp.where(_is_rounding(abs(prediction - outcome), size), outcome, prediction)
+
+
+def _is_rounding(difference: Array, size: Array) -> Array:
+    return difference <= _ROUNDINGS * np.finfo(difference.dtype).eps * size
 
 
 def fed_ranges(charging: Charging, cells: Array, outcomes: Array, starts: Array) -> tuple[Array, Array]:
@@ -123,7 +151,7 @@ def fed_ranges(charging: Charging, cells: Array, outcomes: Array, starts: Array)
     with np.errstate(all="ignore"):
         average = np.nansum(cells, axis=1, keepdims=True) / awake.sum(axis=1, keepdims=True)
         cells = np.where(awake, cells, average)
-        fed = charges(functions, charging.gradient, average, cells, outcomes)
+        fed = charges(np, functions, charging.gradient, average, cells, outcomes)
         usual = np.ptp(np.add.reduceat(fed, starts), axis=1)
         if not charging.gradient:
             return usual, usual

@@ -172,7 +172,8 @@ class Loop:
         completed = jnp.where(jnp.isnan(row.cells), prediction, row.cells)
         functions, scored = charging.functions(jnp), row.scored
         centred = self.rule.takes_regrets(charging)
-        fed = charges(functions, charging.gradient, prediction, completed, row.outcomes, centred)
+        size = combined(played, abs(awake_cells)) if charging.settles_ties_for(self.rule) else None
+        fed = charges(jnp, functions, charging.gradient, prediction, completed, row.outcomes, centred, size)
         if centred and charging.loss == LINEAR:  # large losses leave a rounding error in the prediction
             fed -= jnp.where(jnp.isnan(row.cells), 0, combined(played, fed))
         pending += jnp.where(scored, fed, 0)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from regretlab.fast.engine.forecast_losses import Charging
+from regretlab.fast.engine.forecast_losses import Charging, on_target
 from regretlab.fast.engine.rule import Parameters, Rule, State
 from regretlab.fast.engine.weight_spaces import PLAIN, Array, Mass, Space
 
@@ -27,6 +27,7 @@ class PooledRule(Rule):
 
     safe_space = PLAIN
     rates = frozenset()
+    magnifies_ties = True
 
     def new_pool(self, xp: Any, prior: Array) -> Any:
         raise NotImplementedError
@@ -76,5 +77,7 @@ def with_own_gradients(
     anchor = xp.where(awake, forecasts, np.inf).min()
     offsets, weights = xp.where(awake, forecasts - anchor, 0), xp.where(awake, rule.members(xp, pool), 0)
     drifts = ((weights * offsets).sum(axis=1) / weights.sum(axis=1))[:, None]
-    regrets = slope(anchor + drifts, outcome) * (drifts - offsets)
+    regrets = slope(on_target(xp, anchor + drifts, outcome, abs(anchor) + drifts), outcome) * (
+        drifts - offsets
+    )
     return state._replace(own=Held(pool, pending + xp.where(awake & (outcome == outcome), regrets, 0)))

@@ -49,6 +49,8 @@ class Rule:
     safe_space: ClassVar[Space] = LOGS
     # Whether a weight can be exactly 0, other than by underflow.
     plays_zeros: ClassVar[bool] = False
+    # Whether a regret of one rounding error can move its weights as far as a real one.
+    magnifies_ties: ClassVar[bool] = False
     # Whether its first state is the same for all parameters.
     starts_alike: ClassVar[bool] = True
     # Whether `decay` is worth a pass of its own over a chunk of rounds.

@@ -39,6 +39,10 @@ def conformance(log: WeightLog, problem: Problem, evidence: Evidence, dtype: str
         comparison = replace(comparison, absolute=absolute)
     if departure := comparison.departure(evidence.trace.weights, floats + doubts):
         return LogCheck(False, dtype, departure)
+    if absolute is not None:
+        # Near a tie, floats could have gone far astray. A log that is close shows that they did not.
+        close = replace(comparison, absolute=np.minimum(absolute, np.finfo(dtype).eps ** 0.5))
+        comparison = comparison if close.departure(evidence.trace.weights, floats + doubts) else close
     blind = _room(floats + doubts) + comparison.absolute * problem.cells.experts > _WIDEST_TELLING_ROOM
     if blind.any() and doubts.any():
         # A coarse log hides what its system was fed, but it may still match the algorithm's own run.
