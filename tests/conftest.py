@@ -1,3 +1,4 @@
+import gc
 import os
 
 from hypothesis import HealthCheck, settings
@@ -9,3 +10,6 @@ settings.register_profile(
     "thorough", max_examples=int(os.environ.get("REGRETLAB_EXAMPLES", 2000)), derandomize=False, **_ANY
 )
 settings.load_profile("quick")
+
+# JAX and SymPy keep millions of objects, which every full collection has to visit.
+gc.set_threshold(50_000, 20, 100)

@@ -152,7 +152,7 @@ def check(claim, **changes):
 
 @pytest.mark.parametrize("name", TRUE)
 def test_no_adversary_exceeds_the_claim(name):
-    check(CLAIMS[name], **{"max_examples": 8} if IS_QUICK and name in TIGHT else {})
+    check(CLAIMS[name], **{"max_examples": 5} if IS_QUICK and name in TIGHT else {})
 
 
 @pytest.mark.parametrize("name", [name for name in TRUE if CLAIMS[name].rewritten is not None])

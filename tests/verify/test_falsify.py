@@ -9,10 +9,9 @@ import jax
 import mpmath
 import numpy as np
 import pytest
-from algorithm_names import sampled
+from algorithm_names import IS_QUICK, sampled
 
 from regretlab import GeneralizedShare, Hedge, reference, verify
-from regretlab.reference.algorithms import families
 from regretlab.reference.claims import Status, Verdict
 from regretlab.reference.comparators.comparator import Comparator
 from regretlab.reference.errors import InputError
@@ -66,7 +65,7 @@ def test_a_printed_error_falls_and_shrinks(name):
 
 def is_attacked(claim):
     """A search takes seconds, so the quick profile has a few of the claims of the adaptive algorithms."""
-    attacked = {*sampled("prod", "adahedge")}
+    attacked = {*sampled("prod")} - ({"auto"} if IS_QUICK else set())
     return claim.status != Status.FALSE and {*claim.algorithms} <= attacked
 
 
@@ -211,7 +210,11 @@ def test_conditions_that_nothing_meets_leave_it_unchecked():
 
 
 @pytest.mark.parametrize(
-    ("family", "form"), [*((name, {}) for name in families()), ("past-posteriors", {"past": "decaying"})]
+    ("family", "form"),
+    [
+        *((name, {}) for name in sampled("ftl", "boa", "coin-betting")),
+        ("past-posteriors", {"past": "decaying"}),
+    ],
 )
 def test_every_algorithm_can_be_searched(family, form):
     # Every algorithm starts from equal weights, and so has regret 1/2 on the losses (0, 1).

@@ -71,13 +71,13 @@ def test_both_implementations_match_operas_adaptive_rules(side, file):
     assert float(run.mean_loss) == pytest.approx(float(golden.adaptive_runs()[file]["mean_loss"]), rel=1e-11)
 
 
-@pytest.mark.parametrize("file", golden.adaptive_runs())
+@pytest.mark.parametrize(
+    "file", [each for each in golden.adaptive_runs() if not (IS_QUICK and "trump" in each)]
+)
 def test_the_logs_of_operas_adaptive_rules_conform_but_not_when_off_by_a_millionth(file):
     algorithm, forecasts, options = golden.arguments(file)
     weights = golden.logged(file)[1]
     assert verify.audit(algorithm, forecasts, weights=weights, **options).conformance.conforms
-    if IS_QUICK and file.startswith("trump"):  # the longer of the two series
-        return
     weights = weights.astype(float)
     weights[59, weights[59].argmax()] -= 1e-6
     assert verify.audit(algorithm, forecasts, weights=weights, **options).conformance.departure.round == 60

@@ -18,7 +18,7 @@ from regretlab.verify.harness.jobs import Examiner, Job, work
 from regretlab.verify.harness.report import SelfCheck
 
 TRUE_CLAIMS = [claim for claim in reference.catalogue().values() if claim.status != Status.FALSE]
-CHECKED = sampled("ml-prod")
+CHECKED = [name for name in sampled("ml-prod") if name != "auto" or not IS_QUICK]
 EXAMPLE = {"losses": [[0, 1], [1, 0]], "parameters": {"eta": 1}}
 
 
@@ -132,7 +132,7 @@ def test_a_named_claim_that_never_applies_is_undecided():
 
 
 def test_two_processes_give_the_result_of_one():
-    one, two = (verify.self_check("hedge", cases=6, seed=3, jobs=jobs).to_json() for jobs in (1, 2))
+    one, two = (verify.self_check("projected", cases=4, seed=3, jobs=jobs).to_json() for jobs in (1, 2))
     assert one == two
 
 

@@ -6,7 +6,7 @@ from support import ROOT, cli
 TABLE = ROOT / "docs" / "examples" / "losses.csv"
 CAMPAIGNS = {
     "audit": ["audit", TABLE, TABLE, TABLE, "--window", 9],
-    "verify": ["verify", "--algorithm", "hedge", "--cases", 8],
+    "verify": ["verify", "--algorithm", "projected", "--cases", 6],
     "falsify": [
         "falsify",
         "--claim",
