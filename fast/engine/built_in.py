@@ -15,7 +15,7 @@ import numpy as np
 
 from regretlab.fast.engine import vector_math
 from regretlab.fast.engine.float_operations import VectorisedOperations
-from regretlab.fast.engine.forecast_losses import Charging
+from regretlab.fast.engine.forecast_losses import Charging, is_rounding, rounding_noise
 from regretlab.fast.engine.rule import Parameters, Rule, State, as_float
 from regretlab.fast.engine.weight_spaces import LOGS, PLAIN, Array, Mass, Plain, Space, smallest_safe_weight
 from regretlab.reference.errors import InputError
@@ -23,9 +23,6 @@ from regretlab.reference.protocol.algorithm import Algorithm
 from regretlab.reference.protocol.factored import Factored
 from regretlab.reference.protocol.mistakes import FloatRangeError
 from regretlab.reference.protocol.regret_driven import takes_regrets
-
-# A difference of so many rounding errors may be none on paper.
-_ROUNDINGS = 4
 
 
 @dataclass(frozen=True)
@@ -78,7 +75,7 @@ class BuiltIn(Rule):
     def _widest_range(self, least: Array) -> Array:
         """What the algorithm is defined for, or else what leaves room for sums of squares."""
         if self.algorithm.needs_unit_range:  # 2.2 - 1.2 exceeds 1 in floats
-            return 1 + _ROUNDINGS * float(np.finfo(least.dtype).eps) * (1 + abs(least))
+            return 1 + rounding_noise(1 + abs(least), least.dtype)
         return 1 / smallest_safe_weight(least.dtype)
 
     def step(self, space: Space, state: State, decay: Mass, parameters: Parameters) -> State:
@@ -138,5 +135,4 @@ def regrets(ops: VectorisedOperations, p: Array, excess: Array) -> Array:
 
 def _without_rounding(ops: VectorisedOperations, r: Array, size: Array) -> Array:
     """Regrets that are within rounding of 0 become 0, since some rules jump there. Their slopes stay as they are."""
-    is_noise = abs(r) <= _ROUNDINGS * float(np.finfo(r.dtype).eps) * size
-    return r - Plain(ops.xp).constant(ops.xp.where(is_noise, r, 0))
+    return r - Plain(ops.xp).constant(ops.xp.where(is_rounding(r, size), r, 0))

@@ -15,6 +15,7 @@ from regretlab.fast.engine.weight_spaces import Array, Mass, Space
 from regretlab.reference.errors import InputError
 from regretlab.reference.problems.loss_functions import LINEAR, Loss, choose_loss, loss_function
 
+# A difference of so many rounding errors may be none on paper.
 _ROUNDINGS = 4
 
 
@@ -129,17 +130,21 @@ def charges(
     own = value(forecasts, outcome)
     if size is not None:
         doubt = (abs(slope(forecasts, outcome)) * (abs(forecasts) + abs(outcome))).max()
-        own = xp.where(_is_rounding(own.max() - own.min(), doubt) & (doubt < np.inf), own.min(), own)
+        own = xp.where(is_rounding(own.max() - own.min(), doubt) & (doubt < np.inf), own.min(), own)
     return (own - value(prediction, outcome)) * (forecasts != prediction) if centred else own
 
 
 def on_target(xp: Any, prediction: Array, outcome: Array, size: Array) -> Array:
     """A prediction that misses the outcome only by rounding is the outcome."""
-    return xp.where(_is_rounding(abs(prediction - outcome), size), outcome, prediction)
+    return xp.where(is_rounding(prediction - outcome, size), outcome, prediction)
 
 
-def _is_rounding(difference: Array, size: Array) -> Array:
-    return difference <= _ROUNDINGS * np.finfo(difference.dtype).eps * size
+def rounding_noise(size: Array, dtype: Any) -> Array:
+    return _ROUNDINGS * float(np.finfo(dtype).eps) * size
+
+
+def is_rounding(difference: Array, size: Array) -> Array:
+    return abs(difference) <= rounding_noise(size, difference.dtype)
 
 
 def fed_ranges(charging: Charging, cells: Array, outcomes: Array, starts: Array) -> tuple[Array, Array]:
