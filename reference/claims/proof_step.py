@@ -18,6 +18,7 @@ from regretlab.reference.claims.certified_statistics import non_negative_parts
 from regretlab.reference.claims.evidence import Evidence
 from regretlab.reference.claims.findings import Finding, Sides, least
 from regretlab.reference.claims.round_inequality import RoundInequality
+from regretlab.reference.claims.ties import settles
 from regretlab.reference.comparators.best_paths import Stretch
 from regretlab.reference.comparators.comparator import Comparator
 from regretlab.reference.errors import InputError
@@ -112,7 +113,9 @@ class ProofStep(RoundInequality):
         if is_open.any() and self.rewritten is not None and self.is_catalogued:
             again = np.broadcast_to(block.cells(self.rewritten), slacks.shape)[is_open]
             again = non_negative_parts(again) if block.is_never_negative(self.rewritten) else again
-            slacks[is_open] = [*map(settled, slacks[is_open], again)]
+            slacks[is_open] = [
+                new if settles(new, old) else old for old, new in zip(slacks[is_open], again, strict=True)
+            ]
         return left, slacks, selected
 
     def _finding(self, evidence: Evidence, cells: tuple[Array, ...], place: Any, offset: int) -> Finding:
@@ -130,11 +133,6 @@ class ProofStep(RoundInequality):
 def _middle(value: Any) -> Any:
     """Floats could not tell a slack of 1e-400 from one of 1e-500."""
     return value if not isinstance(value, arb) else value.mid() if value.is_finite() else arb.pos_inf()
-
-
-def settled(slack: arb, rewritten: Any) -> Any:
-    """The slack as its other form has it, if that has no negative part and the two agree."""
-    return rewritten if rewritten >= 0 and slack.is_finite() and slack.overlaps(arb(rewritten)) else slack
 
 
 def _in_units(evidence: Evidence, value: Any) -> Any:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import sympy
 from flint import arb
 
-from regretlab.reference.arithmetic.mixed import non_negative
+from regretlab.reference.arithmetic.mixed import MIXED, non_negative
 from regretlab.reference.arithmetic.number_systems import BALLS
 from regretlab.reference.claims.evidence import Evidence
 from regretlab.reference.comparators.comparator import Comparator
@@ -32,11 +32,16 @@ def divergence(q: Mapping[int, Fraction], prior: Sequence[Fraction]) -> Any:
     return non_negative(sum(terms, arb(0))) if terms else Fraction(0)
 
 
+def settles(rewritten: Any, slack: arb) -> bool:
+    """Whether the slack's other form agrees with it, and has no negative part."""
+    return bool(slack.is_finite() and slack.overlaps(arb(MIXED.number(rewritten))) and rewritten >= 0)
+
+
 def settled_tie(claim: Bound, evidence: Evidence, comparator: Comparator, values: Values, slack: Any) -> Any:
     """By the catalogue's other form of the slack, or by algebra where every statistic is rational."""
     if claim.rewritten is not None and claim.is_catalogued:
         again = evidence.amount(claim.in_statistics(claim.rewritten), values)
-        if slack.is_finite() and slack.overlaps(BALLS.number(again)) and again >= 0:
+        if settles(again, slack):
             return again
     formula, known = claim.in_statistics(claim.bound - claim.left), {**evidence.values, **values}
     found = {node: defined_value(node, known) for node in formula.atoms(Statistic)}
